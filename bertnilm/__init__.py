@@ -1,0 +1,1 @@
+"""GRU+BERT and its baselines: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Files to aligned watts, segments, windows and prefetched batches. No JAX."""

@@ -1,0 +1,21 @@
+"""The appliances that the papers study, and the names that data sets give them."""
+
+import re
+
+APPLIANCES = ("fridge", "washing_machine", "dishwasher", "microwave", "kettle")
+
+# RAPC-Net's Table 1. GRU+BERT's Table 2 has the same values.
+THRESHOLDS_W = dict(zip(APPLIANCES, (50.0, 20.0, 10.0, 200.0, 2000.0), strict=True))
+DEFAULT_THRESHOLD_W = 20.0
+
+_SPELLINGS = {name.replace("_", ""): name for name in APPLIANCES} | {
+    "refrigerator": "fridge",
+    "washer": "washing_machine",
+    "washerdryer": "washing_machine",
+}
+
+
+def canonical(name: str) -> str:
+    """A column's or an appliance's name in snake case: `Dish Washer` is `dishwasher`."""
+    words = re.findall(r"[^\W_]+", name.lower())
+    return _SPELLINGS.get("".join(words), "_".join(words))

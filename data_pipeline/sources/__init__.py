@@ -1,0 +1,37 @@
+"""One module per layout on disk. Each has `find(path, appliances)`, which lists its houses there."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from data_pipeline.errors import InputError
+from data_pipeline.recording import Recording
+from data_pipeline.sources import channels, redd, refit, table
+from data_pipeline.sources.house import House
+
+LAYOUTS = (refit, channels, redd, table)
+SIMULATED = "Simulated data: these numbers say nothing about real homes."
+
+
+def find_houses(paths: Sequence[Path], appliances: Sequence[str] = ()) -> list[House]:
+    """The houses under `paths`. Naming the appliances spares the channel files of the others."""
+    houses: dict[str, House] = {}
+    for path in map(Path, paths):
+        if not path.exists():
+            raise InputError(f"There is no file or folder {path}. Check the path to the data.")
+        found = next(filter(None, (layout.find(path, appliances) for layout in LAYOUTS)), None)
+        if not found:
+            raise InputError(
+                f"{path} holds no known data. Expected REFIT's House_N.csv files, UK-DALE's or REDD's house_N "
+                "folders, REDD's redd_houseN_M.csv files, or a table with timestamp and aggregate columns."
+            )
+        for house in found:
+            if houses.setdefault(house.name, house) is not house:
+                raise InputError(f"House {house.name} is in the data twice. Give one copy of it.")
+    return sorted(houses.values(), key=lambda house: (house.dataset, len(house.id), house.id))
+
+
+def data_notes(houses: Sequence[House], parts: Sequence[Recording]) -> list[str]:
+    """What a reader of any result from these parts must be told."""
+    used = [house for house in houses if house.name in {part.house for part in parts}]
+    undated = "REDD's segment files have no times, so timestamps are nominal."
+    return [SIMULATED] * any(h.simulated for h in used) + [undated] * any(not h.dated for h in used)

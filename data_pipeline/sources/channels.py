@@ -1,0 +1,99 @@
+"""`house_N/channel_M.dat`: UK-DALE (Kelly and Knottenbelt, 2015) and raw REDD (Kolter and Johnson, 2011)."""
+
+import operator
+import re
+from collections.abc import Sequence
+from functools import partial, reduce
+from pathlib import Path
+
+import numpy as np
+
+from data_pipeline.appliances import APPLIANCES
+from data_pipeline.errors import InputError
+from data_pipeline.recording import Recording
+from data_pipeline.resample import Channel, Grid, align, plausible_aggregate
+from data_pipeline.sources import delimited, redd
+from data_pipeline.sources.house import House
+
+PERIOD_S = {"ukdale": 6.0, "redd": redd.PERIOD_S}
+MAINS = {"ukdale": (1,), "redd": (1, 2)}
+MAINS_LABEL = {"ukdale": "aggregate", "redd": "mains"}
+
+# The channels that add up to each of APPLIANCES. Labels vary between houses, so numbers decide.
+_CHANNELS: dict[str, dict[int, tuple[tuple[int, ...], ...]]] = {
+    "ukdale": {
+        1: ((12,), (5,), (6,), (13,), (10,)),
+        2: ((14,), (12,), (13,), (15,), (8,)),
+        3: ((), (), (), (), (2,)),
+        4: ((5,), (), (), (), (3,)),
+        5: ((19,), (24,), (22,), (23,), (18,)),
+    },
+    "redd": {
+        1: ((5,), (10, 20), (6,), (11,), ()),
+        2: ((9,), (7,), (10,), (6,), ()),
+        3: ((7,), (13, 14), (9,), (16,), ()),
+        4: ((), (7,), (15,), (), ()),
+        5: ((18,), (8, 9), (20,), (3,), ()),
+        6: ((8,), (4,), (9,), (), ()),
+    },
+}
+HOUSES = {dataset: tuple(houses) for dataset, houses in _CHANNELS.items()}
+
+
+def plugs(dataset: str, number: int) -> dict[str, tuple[int, ...]]:
+    return {name: found for name, found in zip(APPLIANCES, _CHANNELS[dataset][number], strict=True) if found}
+
+
+def _dataset(folder: Path) -> str:
+    labels = folder / "labels.dat"
+    if not labels.exists():
+        raise InputError(f"{labels} is missing. It tells UK-DALE from REDD: copy it from the data set.")
+    text = labels.read_text(encoding="utf-8-sig", errors="replace").lower()
+    for dataset, label in MAINS_LABEL.items():
+        if re.search(rf"^\s*1\s+{label}", text, re.MULTILINE):
+            return dataset
+    raise InputError(f"{labels}, line 1: expected '1 aggregate' (UK-DALE) or '1 mains' (REDD).")
+
+
+def find(path: Path, appliances: Sequence[str]) -> list[House]:
+    houses = []
+    for folder in [path.resolve(), *sorted(path.glob("*"))]:
+        if folder.is_dir() and (match := re.fullmatch(r"house_(\d+)", folder.name.lower())):
+            dataset, number = _dataset(folder), int(match[1])
+            if number not in HOUSES[dataset]:
+                continue
+            metered = {k: v for k, v in plugs(dataset, number).items() if k in (appliances or APPLIANCES)}
+            numbers = sum(metered.values(), MAINS[dataset])
+            files = tuple(folder / f"channel_{channel}.dat" for channel in numbers)
+            houses.append(House(dataset, str(number), files, partial(_read, metered)))
+    return houses
+
+
+def read_channel(path: Path, period_s: float, mains: bool = False) -> Channel:
+    """One file of `unix_seconds watts` lines."""
+    dialect = delimited.sniff(
+        path,
+        lambda cells: len(cells) == 2 and all(map(delimited.is_number, cells)),
+        "lines of Unix seconds and watts",
+        header=False,
+        separators=" \t;,",
+    )
+    time_ms, (watts,) = delimited.read_timed(dialect, 0, [1])
+    valid = plausible_aggregate(watts) if mains else np.isfinite(watts) & (watts >= 0)
+    return Grid(time_ms, period_s).mean(np.where(valid, watts, np.nan))
+
+
+def _read(metered: dict[str, tuple[int, ...]], house: House, period_s: float | None) -> Recording:
+    if missing := [file for file in house.files if not file.exists()]:
+        raise InputError(
+            f"The channel file {missing[0]} is missing. Restore it or, if it is an appliance's, "
+            "name the other appliances with --appliances."
+        )
+    period = period_s or PERIOD_S[house.dataset]
+
+    def total(numbers: tuple[int, ...], mains: bool = False) -> Channel:
+        files = (house.files[0].with_name(f"channel_{number}.dat") for number in numbers)
+        return reduce(operator.add, (read_channel(file, period, mains) for file in files))
+
+    aggregate = total(MAINS[house.dataset], mains=True)
+    return align(house.name, period, aggregate, {name: total(numbers) for name, numbers in metered.items()})

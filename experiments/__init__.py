@@ -1,0 +1,48 @@
+"""nilmjax's Python API. Each verb of the command line is a function here that takes the same config.
+
+    import experiments as nilm
+    run = nilm.train(nilm.Train(model="rapc", epochs=1, out=Path("runs/first")))
+    run.metrics
+
+Names are imported on first use, so importing this package does not load JAX.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "data_pipeline.errors": ("InputError",),
+    "experiments.config": (
+        "Crossval",
+        "Demo",
+        "Evaluate",
+        "Gradients",
+        "Inspect",
+        "Report",
+        "Simulate",
+        "Table",
+        "Train",
+    ),
+    "experiments.datasets": ("inspect", "simulate"),
+    "experiments.reports.page": ("Page",),
+    "experiments.runs.comparison": ("report",),
+    "experiments.runs.crossval": ("crossval",),
+    "experiments.runs.demo": ("demo",),
+    "experiments.runs.folder": ("Run",),
+    "experiments.runs.scoring": ("evaluate",),
+    "experiments.runs.training": ("train",),
+    "experiments.tables.launcher": ("table",),
+    "experiments.tracing.verb": ("gradients",),
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'experiments' has no attribute '{name}'")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The `nilm` command: the only code that prints or exits."""

@@ -1,0 +1,195 @@
+"""What each verb takes. The command line builds its flags and its help from these classes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from tyro.conf import Positional, arg
+
+from data_pipeline.labels import Labels
+from experiments.tables import PRESETS
+from experiments.tasks import MODELS
+
+Edges = Literal["pad", "drop"]
+Houses = Annotated[tuple[str, ...], arg(metavar="HOUSE ...")]
+Paths = Annotated[tuple[Path, ...], arg(metavar="PATH ...")]
+Names = Annotated[tuple[str, ...], arg(metavar="NAME ...")]
+Settings = Annotated[tuple[str, ...], arg(name="set", metavar="NAME=VALUE ...")]
+Model = Annotated[Positional[str], arg(metavar="MODEL", help=f"One of {', '.join(MODELS)}.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The flags that `train` and `crossval` share."""
+
+    model: Model
+    data: Paths = ()
+    """Folders or files of REFIT, UK-DALE, REDD or plain tables. Without it, simulated houses are used."""
+    appliances: Names = ()
+    """What to predict. By default, all that the training houses meter."""
+    seeds: tuple[int, ...] = (0, 1, 2)
+    """One model is trained per seed, all in the same compiled step."""
+    epochs: int | None = None
+    """The most epochs to train. By default, the number in the model's paper."""
+    settings: Settings = ()
+    """Any of the model's settings, such as learning_rate=1e-3 or steps_per_epoch=100."""
+    thresholds: Annotated[tuple[str, ...], arg(metavar="NAME=WATTS ...")] = ()
+    """The power at which an appliance counts as ON. By default the papers' values, or else 20 W."""
+    period_s: float | None = None
+    """Seconds between samples. By default, that of the first training house's data set."""
+    labels: Labels = "raw"
+    """Score against raw labels, or those cleaned by the limits and durations of GRU+BERT's Table 2."""
+    edges: Edges = "pad"
+    """Pad each segment so that every sample is scored, or drop the samples that have no full window."""
+    members_at_once: int | None = None
+    """How many seeds and sweep settings to vmap together. By default 1 on a CPU, and all that fit on a GPU."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Train(Recipe):
+    """Train a model, score it and write a run folder. The same command again resumes."""
+
+    out: Path
+    """The run folder."""
+    train: Houses = ()
+    """Houses to train on: 20, refit/20, 20:2015-01-01..2015-01-10 (both days included) or 20:0%..80%."""
+    val: Houses = ()
+    """Houses that choose the epoch and stop training early."""
+    test: Houses = ()
+    """Houses to score. Without any, the validation houses are scored."""
+    sweep: Annotated[tuple[str, ...], arg(metavar="NAME=A,B ...")] = ()
+    """Train every combination of these numbers beside the seeds, such as lambda_agg=0.1,0.3."""
+    variants: Annotated[tuple[str, ...], arg(metavar="LABEL:NAME=A,NAME=B ...")] = ()
+    """Train these named sets of numbers beside the seeds, such as full: plain:alpha_max=1,beta_max=0."""
+    trace_gradients: bool = False
+    """After every epoch, record each loss term's gradients by region."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluate:
+    """Score a trained run on other houses."""
+
+    run: Positional[Path]
+    """A run folder written by `nilm train`."""
+    out: Path
+    """The folder for the scores and the report."""
+    test: Houses
+    """Houses to score."""
+    data: Paths = ()
+    """Where those houses are. By default, the data that the run was trained from."""
+    labels: Labels = "raw"
+    """Score against raw labels, or those cleaned by the limits and durations of GRU+BERT's Table 2."""
+    edges: Edges = "pad"
+    """Pad each segment so that every sample is scored, or drop the samples that have no full window."""
+    resample: bool = True
+    """Bring the data to the model's period. Without it the model sees the data set's own rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Demo:
+    """Train RAPC-Net briefly on simulated houses, and score it on one that it never saw."""
+
+    out: Path = Path("runs/demo")
+    """The run folder."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspect:
+    """Show each house's span, period and gaps, and each appliance's energy and activations."""
+
+    path: Positional[Path]
+    """A data set's folder, or one file."""
+    houses: Houses = ()
+    """Only these houses or ranges."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulate:
+    """Write simulated houses in a data set's layout."""
+
+    out: Path
+    """A new or empty folder."""
+    layout: Literal["refit", "refit-2016", "refit-2015", "ukdale", "redd", "redd-segments", "table"] = "refit"
+    """refit is the cleaned release, and redd the raw one."""
+    houses: tuple[int, ...] = ()
+    """The layout's house numbers. By default, all of them."""
+    days: float = 7.0
+    """Days per house."""
+    start: str = "2015-01-01"
+    """The first day."""
+    seed: int = 0
+    """Another seed gives other households."""
+
+
+_TABLES = "\n".join(f"{name}: {preset.title}" for name, preset in PRESETS.items())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """Reproduce a paper's table. Runs that are missing are trained, and the rest are reused or resumed."""
+
+    name: Annotated[Positional[str], arg(metavar="NAME", help=_TABLES)]
+    out: Path = Path("results")
+    """The folder for tables, figures and runs. Tables in one folder share their runs."""
+    data: Paths = ()
+    """The data sets' folders. The complexity tables need none."""
+    models: Names = ()
+    """Only these models or rows, such as gru-bert or M7."""
+    appliances: Names = ()
+    """These appliances in place of the paper's."""
+    seeds: tuple[int, ...] | None = None
+    """These seeds in place of the table's."""
+    epochs: int | None = None
+    """At most this many epochs in every row."""
+    train: Houses = ()
+    """These training houses and dates in place of the paper's."""
+    val: Houses = ()
+    """These validation houses and dates in place of the paper's."""
+    test: Houses = ()
+    """These test houses and dates in place of the paper's."""
+    settings: Settings = ()
+    """Settings for every model that has them, such as steps_per_epoch=100."""
+    members_at_once: int | None = None
+    """How many seeds and sweep settings to vmap together. By default 1 on a CPU, and all that fit on a GPU."""
+    passes: int | None = None
+    """How many passes the complexity tables time."""
+    dry_run: bool = False
+    """List the runs and estimate their time, without training or writing anything."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gradients:
+    """Trace each loss term's gradient: over the plane of predictions, or through a trained run."""
+
+    run: Positional[Path | None] = None
+    """A run folder. Without one, the plane of target sum against residual is drawn."""
+    out: Path
+    """The folder for tables and figures."""
+    data: Paths = ()
+    """Where the houses are. By default, the data that the run was trained from."""
+    houses: Houses = ()
+    """Where to draw windows from. By default, the run's training houses."""
+    batches: int = 4
+    """How many training batches to average over."""
+    settings: Settings = ()
+    """Loss weights to trace in place of the trained or default ones, such as lambda_agg=0.5."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """Compare runs on the samples that they share, with confidence intervals and paired differences."""
+
+    runs: Positional[tuple[Path, ...]]
+    """Run folders. Differences are taken from the first model."""
+    out: Path
+    """The HTML file to write."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crossval(Recipe):
+    """Leave one house out at a time: it is scored, the next one validates and the rest train."""
+
+    houses: Houses
+    """Three or more houses."""
+    out: Path
+    """The folder for each fold's run and the summary."""

@@ -1,0 +1,54 @@
+"""Arrays and JSON in Orbax checkpoints. Nothing is pickled."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from orbax.checkpoint import v1 as ocp
+
+from data_pipeline.errors import InputError
+
+
+def save(path: Path, arrays: Any, facts: dict[str, Any]) -> None:
+    """Orbax writes beside `path` and renames, so a checkpoint that exists is whole."""
+    named = {_name(keys): np.asarray(leaf) for keys, leaf in jax.tree.leaves_with_path(arrays)}
+    ocp.save(path.resolve(), named, custom_metadata={"facts": json.dumps(facts)})
+
+
+def _name(keys: tuple) -> str:
+    return jax.tree_util.keystr(keys, simple=True, separator="/")
+
+
+def load(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """Arrays by name, on the host, and the facts."""
+    try:
+        stored: Any = ocp.metadata(path.resolve()).custom_metadata
+        return ocp.load(path.resolve()), json.loads(stored["facts"])
+    except Exception as error:
+        raise InputError(
+            f"The checkpoint {path} is damaged ({type(error).__name__}). Restore it from a copy."
+        ) from error
+
+
+def arrange(named: dict[str, np.ndarray], like: Any) -> Any:
+    """Loaded arrays in the structure of `like`."""
+    return jax.tree.map_with_path(lambda keys, _: named[_name(keys)], like)
+
+
+def _epochs(folder: Path) -> list[Path]:
+    return sorted(folder.glob("epoch-" + "[0-9]" * 6))
+
+
+def latest(folder: Path) -> Path | None:
+    return max(_epochs(folder), default=None)
+
+
+def save_epoch(folder: Path, epoch: int, arrays: Any, facts: dict[str, Any]) -> None:
+    """Older epochs go only once the new one is whole."""
+    older = _epochs(folder)
+    save(folder / f"epoch-{epoch:06d}", arrays, facts)
+    for path in older:
+        shutil.rmtree(path)

@@ -1,0 +1,120 @@
+"""What the engine asks of a model."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from data_pipeline.labels import Labels
+from data_pipeline.scaling import Scaling
+from data_pipeline.windows import Batch, Geometry, Targets
+
+Variables = dict[str, Any]
+Outputs = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A network, its loss and its training recipe, written for one seed.
+
+    A subclass gives `geometry`, `network` and `terms`. Every field but `scaling` is a setting that users
+    can change. Fields annotated `float` are traced in the compiled step, so they can be swept, and
+    Python's `if` must not test them. The defaults are RAPC-Net's recipe (its section 4.1).
+    """
+
+    scaling: Scaling = Scaling()
+    learning_rate: float = 3e-4
+    epochs: int = 20
+    batch_size: int = 128
+    patience: int = 5
+    """Epochs without a lower validation loss before a seed stops. 0 never stops."""
+    plateau_patience: int = 3
+    """Epochs without a lower validation loss before the learning rate halves. 0 never halves it."""
+    steps_per_epoch: int = 0
+    """At most this many batches an epoch, drawn afresh each time. 0 takes every window."""
+    stride: int = 1
+    """Samples between training windows."""
+    val_stride: int = 1
+    """Validate on every n-th window."""
+
+    labels: ClassVar[Labels] = "raw"
+    reconstructed: ClassVar[bool] = False
+    region_names: ClassVar[tuple[str, ...]] = ("off", "on")
+    steps_per_call: ClassVar[int] = 16
+    windows_per_call: ClassVar[int] = 128
+
+    @property
+    def geometry(self) -> Geometry:
+        raise NotImplementedError
+
+    def network(self) -> nn.Module:
+        """Called with standardised windows and `train`. Returns a dict of arrays [batch, span, ...]."""
+        raise NotImplementedError
+
+    def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Array]:
+        """The weighted loss terms, which add up to the loss."""
+        raise NotImplementedError
+
+    def watts(self, outputs: Outputs) -> Array:
+        """[batch, span, appliances]."""
+        return outputs["appliances"]
+
+    def standardise(self, window_w: Array) -> Array:
+        return (window_w - self.scaling.aggregate_mean_w) / self.scaling.aggregate_std_w
+
+    def rescale(self, outputs: Outputs) -> Outputs:
+        """The network's outputs in the units that `terms` works in."""
+        return outputs
+
+    def corrupt(self, batch: Batch, key: Array) -> Batch:
+        """Changes to a training batch, such as masking."""
+        return batch
+
+    def merit(self, outputs: Outputs, targets: Targets, loss: Array) -> Array:
+        """The epoch with the highest merit on the validation data is kept."""
+        return -loss
+
+    def region(self, outputs: Outputs, targets: Targets) -> Array:
+        """Each sample's index in `region_names`, for tracing gradients."""
+        return targets.on.any(axis=-1).astype(int)
+
+    def for_dataset(self, dataset: str) -> Self:
+        """This task with its paper's recipe for a data set."""
+        return self
+
+    def pretraining(self) -> "Task | None":
+        """A task to train first. Its weights reach this one through `adopt`."""
+        return None
+
+    def adopt(self, fresh: Variables, pretrained: Variables) -> Variables:
+        return pretrained
+
+    def init(self, key: Array) -> Variables:
+        return dict(self.network().init(key, jnp.zeros((1, self.geometry.length)), False))
+
+    def apply(
+        self, variables: Variables, window_w: Array, key: Array | None = None
+    ) -> tuple[Outputs, Variables]:
+        """The outputs and the variables with their running statistics updated. A key means training."""
+        train = key is not None
+        rngs = {} if key is None else {"dropout": key}
+        outputs, updated = self.network().apply(
+            variables, self.standardise(window_w), train, rngs=rngs, mutable=["batch_stats"]
+        )
+        return self.rescale(outputs), {**variables, **updated}
+
+    def per_appliance(self, statistic: str) -> Array:
+        """A field of `scaling`, shaped to broadcast against [batch, span, appliances]."""
+        return jnp.asarray(getattr(self.scaling, statistic), jnp.float32)[None, None]
+
+    def settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "scaling"}
+
+    def numbers(self) -> dict[str, float]:
+        """The settings that are traced."""
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.type is float}
+
+    def with_settings(self, settings: dict[str, Any]) -> Self:
+        return replace(self, **settings)

@@ -1,0 +1,1 @@
+"""A saved model, and the one path from it to watts."""

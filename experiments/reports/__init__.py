@@ -1,0 +1,1 @@
+"""Stored results to terminal text, CSV, Markdown, LaTeX, HTML and figures."""

@@ -1,0 +1,72 @@
+"""What a verb has to show: notes, tables and figures, as one self-contained HTML file or as loose files."""
+
+import base64
+import io
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jinja2
+import pandas as pd
+
+from data_pipeline.errors import InputError
+from data_pipeline.files import atomic, write_text
+from experiments.reports.sheet import Sheet, markdown_text
+from experiments.reports.text import write_csv
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DPI = 150
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    figure: "Figure"
+
+    def data_url(self) -> str:
+        image = io.BytesIO()
+        self.figure.savefig(image, format="png", dpi=_DPI)
+        return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+@dataclass(frozen=True)
+class Page:
+    """`data` holds the numbers behind the tables, unrounded."""
+
+    title: str
+    notes: list[str]
+    sheets: list[Sheet]
+    pictures: list[Picture] = field(default_factory=list)
+    data: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def html(self) -> str:
+        templates = jinja2.Environment(loader=jinja2.PackageLoader("experiments", "reports"), autoescape=True)
+        return templates.get_template("page.html").render(page=self)
+
+    def markdown(self) -> str:
+        tables = [f"## {markdown_text(sheet.title)}\n\n{sheet.markdown()}" for sheet in self.sheets]
+        return "\n".join([*tables, "".join(f"- {markdown_text(note)}\n" for note in self.notes)])
+
+    def save(self, folder: Path, stem: str) -> None:
+        """`stem` as .csv, .md, .tex and .html, and each figure as .png and .pdf."""
+        write_csv(folder / f"{stem}.csv", self.data)
+        write_text(folder / f"{stem}.md", self.markdown())
+        write_text(folder / f"{stem}.tex", "\n".join(sheet.latex(self.notes) for sheet in self.sheets))
+        write_text(folder / f"{stem}.html", self.html())
+        for picture in self.pictures:
+            name = re.sub(r"[^\w=]+", "-", f"{stem}-{picture.name}").strip("-")[:120]
+            for suffix in ("png", "pdf"):
+                with atomic(folder / f"{name}.{suffix}") as temporary:
+                    picture.figure.savefig(temporary, dpi=_DPI)
+
+
+def check_out(folder: Path) -> None:
+    """Loose results must not land among a run's own files."""
+    if folder.is_file():
+        raise InputError(f"--out {folder} is a file. Choose a folder.")
+    if (folder / "config.json").exists():
+        raise InputError(f"--out {folder} holds a run. Choose another folder, such as {folder / 'results'}.")

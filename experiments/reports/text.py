@@ -1,0 +1,22 @@
+"""CSV in which users' text stays text."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from data_pipeline.files import write_text
+
+_FORMULA = r"[=+\-@\t\r']"
+_LABELS = ("model", "appliance", "house")
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    text = frame.select_dtypes(["str", "object", "category"]).astype("str")
+    guarded = {name: text[name].str.replace(f"^({_FORMULA})", r"'\1", regex=True) for name in text}
+    write_text(path, frame.assign(**guarded).to_csv(index=False, lineterminator="\n"))
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    frame = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(_LABELS, "str"))
+    return frame.assign(**{name: frame[name].str.removeprefix("'") for name in frame.select_dtypes("str")})

@@ -1,0 +1,60 @@
+"""`nilm crossval`: leave one house out."""
+
+from dataclasses import fields
+from pathlib import Path
+
+import pandas as pd
+
+from data_pipeline import selection
+from data_pipeline.errors import InputError
+from experiments.config import Crossval, Recipe, Train
+from experiments.evaluation import statistics
+from experiments.evaluation.metrics import MEAN
+from experiments.progress import Progress, silent
+from experiments.reports import run_page
+from experiments.reports.page import Page, check_out
+from experiments.reports.sheet import interval_cells, metric_sheet, summarise, with_cells
+from experiments.runs import plan
+from experiments.runs.training import train
+
+
+def _folds(config: Crossval) -> dict[str, Train]:
+    on_disk = plan.open_data(config.data, [])
+    names = [selection.find_house(on_disk, spec)[0].name for spec in config.houses]
+    if len(names) < 3 or len(set(names)) < len(names):
+        raise InputError(
+            "--houses needs three or more different houses: one each to test, validate and train on."
+        )
+    recipe = {field.name: getattr(config, field.name) for field in fields(Recipe)}
+    folds = {}
+    for place, name in enumerate(names):
+        test, val, *training = (*config.houses[place:], *config.houses[:place])
+        out = Path(config.out) / f"without-{name.replace('/', '-')}"
+        folds[name] = Train(**recipe, train=tuple(training), val=(val,), test=(test,), out=out)
+    return folds
+
+
+def crossval(config: Crossval, progress: Progress = silent) -> Page:
+    """Train one run per house, and summarise the scores across houses. `data` holds every fold's metrics."""
+    check_out(Path(config.out))
+    folds = _folds(config)
+    for fold in folds.values():
+        plan.plan(fold)
+    runs = {house: train(fold, progress) for house, fold in folds.items()}
+    scores = pd.concat([run.metrics.assign(house=house) for house, run in runs.items()], ignore_index=True)
+    shown = run_page.appliance_metrics(config.labels)
+    per_house = with_cells(summarise(scores[scores["appliance"] == MEAN], ["house", "model"]))
+    sheets = [
+        *run_page.score_sheets(interval_cells(statistics.across_houses(scores)), shown, ", across houses"),
+        metric_sheet(
+            "Each house left out (mean ± deviation over seeds)", per_house, ["house", "model"], shown
+        ),
+    ]
+    notes = run_page.merged_notes({f"without {house}": run for house, run in runs.items()})
+    notes.append(
+        f"Brackets hold Student's {statistics.LEVEL:.0%} intervals over houses. "
+        "Folds share training houses, so the intervals are somewhat narrow."
+    )
+    page = Page(f"{config.model}, leaving one house out", notes, sheets, data=scores)
+    page.save(Path(config.out), "crossval")
+    return page

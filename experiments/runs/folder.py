@@ -1,0 +1,146 @@
+"""The run folder: claiming it, and reading it back."""
+
+import json
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+import pandas as pd
+
+from data_pipeline import selection
+from data_pipeline.errors import InputError
+from data_pipeline.files import PARTIAL, write_text
+from data_pipeline.recording import Recording
+from experiments.evaluation.predictions import Predictions
+from experiments.reports.text import read_csv
+
+FORMAT = 1
+_LOCK = ".lock"
+_PACKAGES = ("nilmjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
+
+
+def check_format(path: Path, facts: Any) -> None:
+    if not isinstance(facts, dict) or not isinstance(facts.get("format"), int):
+        raise InputError(f"{path} was not written by nilmjax. Choose another folder.")
+    if facts["format"] > FORMAT:
+        raise InputError(
+            f"{path} has format {facts['format']}, and this release reads up to {FORMAT}. Upgrade nilmjax."
+        )
+
+
+@dataclass(frozen=True)
+class Run:
+    """A folder written by `train` or `evaluate`."""
+
+    path: Path
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        file = self.path / "config.json"
+        if not file.is_file():
+            raise InputError(f"{self.path} is not a run folder: it has no config.json.")
+        try:
+            config = json.loads(file.read_bytes())
+        except ValueError:
+            raise InputError(f"{file} is damaged: it is not JSON.") from None
+        check_format(file, config)
+        return config
+
+    def file(self, name: str) -> Path:
+        if self.config and not (self.path / name).exists():
+            raise InputError(f"{self.path} has no {name}. If training was cut short, run its command again.")
+        return self.path / name
+
+    @property
+    def finished(self) -> bool:
+        names = ("history.csv", "metrics.csv", "predictions.parquet", "report.html")
+        return all((self.path / name).exists() for name in names)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.config["notes"]
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        return read_csv(self.file("metrics.csv"))
+
+    @property
+    def history(self) -> pd.DataFrame:
+        return read_csv(self.file("history.csv"))
+
+    @property
+    def gradients(self) -> pd.DataFrame | None:
+        """The record of `--trace-gradients`, if there is one."""
+        return read_csv(self.path / "gradients.csv") if (self.path / "gradients.csv").exists() else None
+
+    @property
+    def data(self) -> list[Path]:
+        """Where the training data lay."""
+        return [Path(path) for path in self.config["data"]]
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        identity = self.config["identity"]
+        thresholds_w = dict(zip(identity["appliances"], identity["thresholds_w"], strict=True))
+        frame = pd.read_parquet(self.file("predictions.parquet"))
+        return Predictions.from_frame(frame, identity["model"], thresholds_w, self.config["period_s"])
+
+
+def _commit() -> str | None:
+    source = Path(__file__).parents[2]
+    if not (source / ".git").exists():
+        return None
+    try:
+        described = ["git", "-C", str(source), "describe", "--always", "--dirty", "--abbrev=40"]
+        return subprocess.run(described, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def describe(parts: Sequence[Recording]) -> list[dict[str, Any]]:
+    return [
+        {"span": selection.span(part), "samples": len(part), "days": round(part.days, 2)} for part in parts
+    ]
+
+
+def write_config(path: Path, config: dict[str, Any]) -> None:
+    versions = {name: version(name) for name in _PACKAGES}
+    whole = {"format": FORMAT, "versions": versions, "commit": _commit()} | config
+    write_text(path / "config.json", json.dumps(whole, indent=2, default=str) + "\n")
+
+
+def _check_same(path: Path, identity: dict[str, Any]) -> None:
+    if path.exists() and not path.is_dir():
+        raise InputError(f"--out {path} is a file. Choose a folder.")
+    if (path / "config.json").exists():
+        stored, wanted = Run(path).config.get("identity", {}), json.loads(json.dumps(identity))
+        if differing := [key for key in wanted | stored if stored.get(key) != wanted.get(key)]:
+            raise InputError(
+                f"{path} holds a different run (it differs in {', '.join(differing).replace('members', 'seeds or sweep')}). "
+                "Choose another --out, or delete that folder."
+            )
+    elif path.exists() and any(not entry.name.startswith((_LOCK, PARTIAL)) for entry in path.iterdir()):
+        raise InputError(f"{path} holds other files. Choose a new or empty folder for --out.")
+
+
+@contextmanager
+def claim(path: Path, config: dict[str, Any]) -> Iterator[None]:
+    """Hold a folder that is new, empty or this same run's, against other processes."""
+    _check_same(path, config["identity"])
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(path / _LOCK, blocking=False):
+            _check_same(path, config["identity"])
+            if not (path / "config.json").exists():
+                write_config(path, config)
+            yield
+    except filelock.Timeout:
+        raise InputError(
+            f"Another process is writing to {path}. Wait for it, or choose another --out."
+        ) from None

@@ -1,0 +1,125 @@
+"""A model's predictions and scores on some houses, written to a run folder."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from data_pipeline import selection
+from data_pipeline.errors import InputError
+from data_pipeline.files import atomic, write_text
+from data_pipeline.labels import Labels, label
+from data_pipeline.recording import Recording
+from data_pipeline.sources import data_notes
+from experiments.config import Edges, Evaluate
+from experiments.evaluation import metrics
+from experiments.evaluation.predictions import Predictions
+from experiments.inference.model import Model, member_label
+from experiments.progress import Progress, silent
+from experiments.reports.gradient_pages import time_pictures
+from experiments.reports.run_page import run_page
+from experiments.reports.text import write_csv
+from experiments.runs import folder, plan
+from experiments.runs.folder import Run
+
+
+def predict(
+    model: Model, parts: Sequence[Recording], labels: Labels, edges: Edges, progress: Progress
+) -> Predictions:
+    thresholds_w = model.task.scaling.thresholds_w
+    predicted = model.predict(parts, edges == "pad", progress)
+    frames = []
+    for part, (rows, _) in zip(parts, predicted, strict=True):
+        truth = label(part, thresholds_w, labels)
+        columns = {
+            "house": part.house,
+            "timestamp": pd.to_datetime(part.time_ms[rows], unit="ms", utc=True),
+            "aggregate": part.aggregate_w[rows],
+        }
+        for column, name in enumerate(part.appliances):
+            columns |= {
+                f"{name}_true": truth.recording.appliance_w[rows, column],
+                f"{name}_on": truth.on[rows, column],
+            }
+        frames.append(pd.DataFrame(columns))
+    watts = np.concatenate([watts for _, watts in predicted], axis=1)
+    if labels == "cleaned":
+        watts[watts < np.array(list(thresholds_w.values()), np.float32)] = 0
+    keys = [(member_label(model.name, member.variant), member.seed) for member in model.members]
+    samples = pd.concat(frames, ignore_index=True)
+    return Predictions(samples, dict(zip(keys, watts, strict=True)), thresholds_w, parts[0].period_s)
+
+
+def training_notes(model: Model) -> list[str]:
+    history = pd.DataFrame(model.history)
+    trained = history[history["stage"] == "training"]
+    kept = trained[trained["kept"]].set_index(["model", "seed"])["epoch"]
+    return [
+        f"{row.model}, seed {row.seed}: the loss was not finite in epoch {row.epoch} of {row.stage}, so it was stopped. "
+        + (
+            f"It is scored with its best weights, from epoch {kept[row.model, row.seed]}."
+            if (row.model, row.seed) in kept.index
+            else "It has no usable weights and is left out of the scores."
+        )
+        for row in history[history["status"] == "diverged"].itertuples()
+    ]
+
+
+def write_scores(out: Path, model: Model, parts: Sequence[Recording], progress: Progress) -> None:
+    """Fill a claimed folder. The report comes last, and marks the run as finished."""
+    config = Run(out).config
+    predictions = predict(model, parts, config["identity"]["labels"], config["identity"]["edges"], progress)
+    scores = metrics.score(predictions)
+    with atomic(out / "predictions.parquet") as temporary:
+        predictions.to_frame().to_parquet(temporary, index=False)
+    write_csv(out / "metrics.csv", scores)
+    write_csv(out / "history.csv", pd.DataFrame(model.history))
+    notes = [*config["notes"], *training_notes(model), *metrics.undefined_notes(scores)]
+    folder.write_config(out, config | {"notes": list(dict.fromkeys(notes))})
+    page = run_page(Run(out))
+    write_text(
+        out / "report.html", replace(page, pictures=page.pictures + time_pictures(Run(out).gradients)).html()
+    )
+
+
+def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
+    """Score a trained run on other houses."""
+    source = Run(Path(config.run))
+    model = Model.load(source.file("model"))
+    if not config.test:
+        raise InputError("Name the houses to score with --test.")
+    scaling = model.task.scaling
+    houses = plan.open_data(config.data or source.data, scaling.appliances)
+    parts = plan.read_split(houses, config.test, scaling.period_s if config.resample else None)
+    selection.check_disjoint({"test": parts})
+    parts = plan.with_targets(parts, scaling.appliances, "test")
+    if config.edges == "drop":
+        plan.labelled_windows(model.task, parts, model.task.geometry.span, "test")
+
+    notes = [*source.config["model_notes"], *data_notes(houses, parts)]
+    if parts[0].period_s != scaling.period_s:
+        notes.append(
+            f"The model was trained at {scaling.period_s:g} s and is scored at {parts[0].period_s:g} s."
+        )
+    for role, name in [("train", "training"), ("val", "validation")]:
+        seen = source.config["splits"][role]
+        if any(selection.overlap(selection.span(part), other["span"]) for part in parts for other in seen):
+            notes.append(
+                f"Not a test on unseen data: some of these samples were in the model's {name} split."
+            )
+    identity = source.config["identity"] | {"labels": config.labels, "edges": config.edges}
+    identity["data"] = identity["data"] | {"test": selection.fingerprint(parts)}
+    stored = {
+        "command": asdict(config),
+        "identity": identity | {"evaluation": True},
+        "period_s": parts[0].period_s,
+        "splits": source.config["splits"] | {"test": folder.describe(parts)},
+        "notes": notes,
+    }
+    out = Path(config.out)
+    with folder.claim(out, stored):
+        if not Run(out).finished:
+            write_scores(out, model, parts, progress)
+    return Run(out)

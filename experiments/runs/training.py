@@ -1,0 +1,98 @@
+"""`nilm train`: a plan to a trained model and its run folder."""
+
+import logging
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from data_pipeline.errors import InputError
+from experiments.config import Train
+from experiments.engine.loop import History, Trainer, fit
+from experiments.engine.members import take
+from experiments.engine.state import State
+from experiments.inference.model import Model, member_label
+from experiments.progress import Progress, silent
+from experiments.runs import folder
+from experiments.runs.folder import Run
+from experiments.runs.plan import Plan, plan
+from experiments.runs.scoring import write_scores
+from experiments.tracing.recorder import Recorder
+
+log = logging.getLogger("nilmjax")
+
+
+def _named(planned: Plan, stage: str, states: State, rows: History) -> History:
+    named = []
+    for row in rows:
+        member = planned.members[row["member"]]
+        who = {
+            "model": member_label(planned.config.model, member.variant),
+            "seed": member.seed,
+            "stage": stage,
+        }
+        kept = {"kept": bool(states.best_epoch[row["member"]] == row["epoch"])}
+        named.append(who | {name: value for name, value in row.items() if name != "member"} | kept)
+    return named
+
+
+def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
+    config, pretrained, history = planned.config, None, []
+    for stage, task in [("pretraining", planned.task.pretraining()), ("training", planned.task)]:
+        if task is None:
+            continue
+        trainer = Trainer(task, planned.members, planned.windows("train", task), config.members_at_once)
+        recorder = None
+        if config.trace_gradients and stage == "training":
+            recorder = Recorder(
+                out / "checkpoints" / "gradients", config.model, task, planned.members, trainer.train
+            )
+        description = f"{stage.capitalize()} {config.model}"
+        val = planned.windows("val", task)
+        states, rows = fit(
+            trainer, val, out / "checkpoints" / stage, pretrained, recorder, progress, description
+        )
+        pretrained, history = states.best, history + _named(planned, stage, states, rows)
+        if recorder:
+            recorder.write(out / "gradients.csv", pd.DataFrame(_named(planned, stage, states, rows)))
+    usable = np.flatnonzero(states.best_epoch)
+    if not len(usable):
+        raise InputError(
+            "Every seed's loss stopped being finite in the first epoch. Try a lower learning_rate."
+        )
+    return Model(
+        config.model, planned.task, [planned.members[i] for i in usable], take(states.best, usable), history
+    )
+
+
+def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
+    unscored = (
+        [] if planned.splits["test"] else ["No test house: the scores are those of the validation data."]
+    )
+    stored = {
+        "command": asdict(planned.config) | {"out": out},
+        "identity": planned.identity(),
+        "data": [Path(path).resolve() for path in planned.config.data],
+        "period_s": planned.task.scaling.period_s,
+        "splits": {role: folder.describe(parts) for role, parts in planned.splits.items()},
+        "model_notes": planned.notes,
+        "notes": planned.notes + unscored,
+    }
+    with folder.claim(out, stored):
+        if not (out / "model").exists():
+            for note in planned.notes:
+                log.warning(note)
+            _fit(planned, out, progress).save(out / "model")
+        shutil.rmtree(out / "checkpoints", ignore_errors=True)
+        if not Run(out).finished:
+            write_scores(
+                out, Model.load(out / "model"), planned.splits["test"] or planned.splits["val"], progress
+            )
+    return Run(out)
+
+
+def train(config: Train, progress: Progress = silent) -> Run:
+    """Train and score a model. A folder that holds this same run is resumed, or returned if it is finished."""
+    return run_plan(plan(config), Path(config.out), progress)

@@ -1,0 +1,124 @@
+"""`nilm table`: train what is missing, and gather the table's numbers."""
+
+import hashlib
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+import jax
+import pandas as pd
+
+from data_pipeline.scaling import Scaling
+from experiments.config import Evaluate, Table
+from experiments.engine.loop import steps_per_epoch
+from experiments.evaluation import complexity
+from experiments.progress import Progress, silent
+from experiments.reports.page import Page, check_out
+from experiments.reports.sheet import Sheet
+from experiments.runs import settings
+from experiments.runs.folder import Run
+from experiments.runs.plan import Plan, plan
+from experiments.runs.scoring import evaluate
+from experiments.runs.training import run_plan
+from experiments.tables import pages
+from experiments.tables.narrowing import Job, Narrowed, narrow
+from experiments.tasks import task_named
+
+log = logging.getLogger("nilmjax")
+
+
+def _digest(facts: Any) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:10]
+
+
+def _folder(planned: Plan) -> Path:
+    """Named by what decides its results, so that every table which needs this run finds it."""
+    appliances = planned.task.scaling.appliances
+    which = f"-{appliances[0]}" if len(appliances) == 1 else ""
+    return planned.config.out / "runs" / f"{planned.config.model}{which}-{_digest(planned.identity())}"
+
+
+def _estimate_s(planned: Plan) -> float:
+    seconds = 0.0
+    for task in filter(None, [planned.task.pretraining(), planned.task]):
+        steps = steps_per_epoch(task, len(planned.windows("train", task)))
+        seconds += task.epochs * complexity.estimated_s(
+            task, steps * task.batch_size, len(planned.windows("val", task))
+        )
+    scored = sum(map(len, planned.splits["test"] or planned.splits["val"])) // planned.task.geometry.span
+    return (seconds + complexity.estimated_s(planned.task, 0, scored)) * len(planned.members)
+
+
+def _dry_run(narrowed: Narrowed, jobs: list[Job]) -> Page:
+    runs = {}
+    for planned in (plan(job.config) for job in jobs):
+        folder = _folder(planned)
+        state = "done" if Run(folder).finished else "begun" if folder.exists() else "to do"
+        minutes = 0 if state == "done" else _estimate_s(planned) / 60
+        runs[folder] = (folder.name, state, len(planned.members), planned.task.epochs, minutes)
+    data = pd.DataFrame(runs.values(), columns=["Run", "State", "Members", "Epochs", "Minutes"])
+    total = (
+        f"About {data['Minutes'].sum():,.0f} minutes on this {jax.default_backend().upper()} if no seed stops early. "
+        "The estimate comes from each model's FLOPs and a timed matrix product, and may be off by a factor of two."
+    )
+    sheet = Sheet(narrowed.preset.title, data.assign(Minutes=data["Minutes"].map("{:,.1f}".format)), 2)
+    return Page(
+        narrowed.preset.title, [*pages.departure_notes(narrowed.departures), total], [sheet], data=data
+    )
+
+
+def _measure(narrowed: Narrowed, progress: Progress) -> Page:
+    preset, rows = narrowed.preset, []
+    scaling = Scaling.nominal(len(preset.appliances))
+    with progress("Measuring", len(preset.rows)) as advance:
+        for row in preset.rows:
+            task = task_named(row.model)
+            task = task.with_settings(settings.parse(task, narrowed.own_settings(row)) | {"scaling": scaling})
+            found = {"parameters": complexity.parameters(task), "mflops": complexity.flops(task) / 1e6}
+            found |= complexity.inference(task, preset.passes)
+            if "training_mb" in preset.metrics:
+                found["training_mb"] = complexity.training_memory_mb(task)
+            rows += [(row.label, 0, "mean", metric, value) for metric, value in found.items()]
+            advance(1)
+    scores = pd.DataFrame(rows, columns=["model", "seed", "appliance", "metric", "value"])
+    device = f"Ours is measured on this machine's {jax.devices()[0].device_kind}, one window at a time."
+    return pages.page(narrowed, scores, [device], [])
+
+
+def _complete(narrowed: Narrowed, job: Job, progress: Progress) -> Run:
+    planned = plan(job.config)
+    folder = _folder(planned)
+    log.info("%s %s", "Reusing" if Run(folder).finished else "Running", folder)
+    run = run_plan(planned, folder, progress)
+    if "scored" not in narrowed.houses:
+        return run
+    scored, data, preset = narrowed.houses["scored"], job.config.data, narrowed.preset
+    out = folder.with_name(f"{folder.name}-on-{_digest([scored, [Path(path).resolve() for path in data]])}")
+    config = Evaluate(
+        run=folder, out=out, test=scored, data=data, labels=preset.labels, edges=preset.edges, resample=False
+    )
+    return evaluate(config, progress)
+
+
+def table(config: Table, progress: Progress = silent) -> Page:
+    """Write one of the papers' tables to `out`, ours beside the published. `data` holds its numbers."""
+    narrowed = narrow(config)
+    check_out(Path(config.out))
+    if narrowed.preset.split is None:
+        if config.dry_run:
+            return Page(
+                narrowed.preset.title, ["This table trains nothing. Measuring takes about a minute."], []
+            )
+        page = _measure(narrowed, progress)
+    else:
+        narrowed.check_data()
+        jobs = narrowed.jobs()
+        if config.dry_run:
+            return _dry_run(narrowed, jobs)
+        # Every run is checked before any trains. Plans hold whole data sets, so they are not kept.
+        for job in jobs:
+            plan(job.config)
+        page = pages.results_page(narrowed, [(job, _complete(narrowed, job, progress)) for job in jobs])
+    page.save(Path(config.out), config.name)
+    return page

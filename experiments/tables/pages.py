@@ -1,0 +1,172 @@
+"""A table's runs beside its published numbers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.resources import files
+
+import pandas as pd
+
+from data_pipeline.labels import rule
+from experiments.evaluation.metrics import JOINT, MEAN
+from experiments.evaluation.predictions import ALWAYS_OFF, Predictions
+from experiments.inference.model import member_label
+from experiments.reports import figures, run_page
+from experiments.reports.page import Page, Picture
+from experiments.reports.sheet import metric_sheet, summarise, with_cells
+from experiments.runs.comparison import join
+from experiments.runs.folder import Run
+from experiments.tables import PRESETS
+from experiments.tables.narrowing import Job, Narrowed
+from experiments.tasks import task_named
+
+OURS = "ours"
+Done = list[tuple[Job, Run]]
+
+
+def published(name: str) -> pd.DataFrame:
+    """Long rows. The source is `paper`, or `paper, quoted` for numbers that the paper took from others."""
+    with (files("experiments.tables") / "published" / f"{PRESETS[name].published or name}.csv").open(
+        "rb"
+    ) as file:
+        wide = pd.read_csv(file, dtype=str)
+    long = wide.melt(["model", "source", "appliance"], var_name="metric", value_name="cell").dropna()
+    numbers = long["cell"].str.partition(" ± ")
+    long = long.assign(
+        value=numbers[0].str.replace(",", "").astype(float), deviation=pd.to_numeric(numbers[2])
+    )
+    return long.assign(appliance=long["appliance"].mask(long["metric"].isin(run_page.JOINT_METRICS), JOINT))
+
+
+def departure_notes(departures: list[str]) -> list[str]:
+    return [f"Departs from the paper: {'; '.join(departures)}."] if departures else []
+
+
+def _published_rows(narrowed: Narrowed) -> pd.DataFrame:
+    """A published mean stands beside per-appliance rows only where it is over the same appliances."""
+    rows, preset = published(narrowed.config.name), narrowed.preset
+    models = [row.label for row in preset.rows] + ([] if narrowed.config.models else list(preset.quoted_only))
+    covered = set(rows["appliance"]) - {MEAN, JOINT}
+    with_mean = not preset.by_appliance or covered == set(preset.appliances)
+    return rows[
+        rows["model"].isin(models) & rows["appliance"].isin([*preset.appliances, JOINT, *[MEAN] * with_mean])
+    ]
+
+
+def page(narrowed: Narrowed, scores: pd.DataFrame, notes: list[str], departures: list[str]) -> Page:
+    preset = narrowed.preset
+    rebuilt = [row.label for row in preset.rows if task_named(row.model).reconstructed]
+    ours = with_cells(summarise(scores, ["model", "appliance"]))
+    ours["source"] = [f"{OURS}, reconstructed" if model in rebuilt else OURS for model in ours["model"]]
+    both = pd.concat([ours, _published_rows(narrowed)], ignore_index=True)
+    both = both[both["metric"].isin(preset.metrics)]
+    places = [*(row.label for row in preset.rows), *both["model"].unique()]
+    places = [*(name for name in places if name != ALWAYS_OFF), ALWAYS_OFF]
+    both = both.sort_values("model", key=lambda names: names.map(places.index), kind="stable")
+    if preset.by_appliance:
+        groups = [*preset.appliances, *[MEAN] * (len(preset.appliances) > 1)]
+        shown = pd.concat([both[both["appliance"] == name] for name in groups])
+    else:
+        shown = both[both["appliance"].isin([MEAN, JOINT])]
+    index = [*["appliance"] * preset.by_appliance, "model", "source"]
+    seeds = [f"± is the deviation over {len(preset.seeds)} seeds."] * (len(preset.seeds) > 1)
+    return Page(
+        preset.title,
+        [*departure_notes(narrowed.departures + departures), *notes, *preset.notes, *seeds],
+        [metric_sheet(preset.title, shown, index, list(preset.metrics))],
+        data=both[["appliance", "model", "source", "metric", "value", "deviation"]].reset_index(drop=True),
+    )
+
+
+def _names(job: Job) -> dict[str, str]:
+    """From a run's names for its models to the table's."""
+    return {member_label(row.model, "" if row.numbers is None else row.label): row.label for row in job.rows}
+
+
+def _run_scores(job: Job, run: Run) -> pd.DataFrame:
+    scores = run.metrics
+    if len(job.config.appliances) == 1:
+        (appliance,), house = job.config.appliances, run.config["splits"]["train"][0]["span"][0]
+        errors = scores[(scores["metric"] == "mae") & (scores["appliance"] == appliance)]
+        share = errors.assign(metric="mae_share", value=errors["value"] / rule(house, appliance).limit_w)
+        effort = run.history.groupby(["model", "seed"]).agg(
+            epochs=("epoch", "max"), minutes=("seconds", "sum")
+        )
+        effort = effort.assign(minutes=effort["minutes"] / 60).melt(var_name="metric", ignore_index=False)
+        scores = pd.concat([scores, share, effort.reset_index().assign(appliance=appliance)])
+    return scores.assign(model=scores["model"].replace(_names(job)))
+
+
+def _scores(narrowed: Narrowed, done: Done) -> pd.DataFrame:
+    scores = pd.concat([_run_scores(job, run) for job, run in done])
+    scores = scores.drop_duplicates(["model", "seed", "appliance", "metric"])
+    if not narrowed.preset.separately:
+        return scores
+    each = scores[~scores["appliance"].isin([MEAN, JOINT])]
+    means = each.groupby(["model", "seed", "metric"], sort=False)["value"].mean().reset_index()
+    return pd.concat([each, means.assign(appliance=MEAN)])
+
+
+def _traced(done: Done, appliance: str) -> Predictions:
+    """The last three rows that predict an appliance, which are the paper's own models."""
+    named = []
+    for job, run in [(job, run) for job, run in done if appliance in job.config.appliances][-3:]:
+        names, predictions = _names(job), run.predictions
+        watts = {(names[model], seed): values for (model, seed), values in predictions.watts.items()}
+        named.append(("", replace(predictions, watts=watts)))
+    shared = join(named)
+    return replace(
+        shared, watts={key: watts for key, watts in shared.watts.items() if key[0] in shared.models[-3:]}
+    )
+
+
+def _pictures(narrowed: Narrowed, done: Done, data: pd.DataFrame) -> Iterator[Picture]:
+    preset, is_ours = narrowed.preset, data["source"].str.startswith(OURS)
+    ours, theirs = data[is_ours], data[~is_ours]
+    each = ours[~ours["appliance"].isin([JOINT, *[MEAN] * (len(preset.appliances) == 1)])]
+    if drawn := [metric for metric in ("mae", "f1") if metric in preset.metrics]:
+        yield Picture(
+            "bars",
+            "Scores per appliance. Whiskers are deviations over seeds.",
+            figures.bars(each, drawn, theirs),
+        )
+    if "over_ratio" in preset.metrics:
+        caption = "Joint error against physical feasibility. Lower left is better."
+        yield Picture("feasibility", caption, figures.feasibility(ours, theirs))
+    histories = {}
+    for job, run in done:
+        history, which = run.history, f"\n{job.config.appliances[0]}" * preset.separately
+        named = run_page.histories(history.assign(model=history["model"].replace(_names(job))))
+        histories |= {title + which: rows for title, rows in named.items()}
+    yield Picture("curves", run_page.CURVES, figures.curves(histories))
+    traced = {name: _traced(done, name) for name in preset.appliances}
+    yield Picture(
+        "traces", run_page.TRACES, figures.traces({k: v for k, v in traced.items() if k in v.metered})
+    )
+
+
+def results_page(narrowed: Narrowed, done: Done) -> Page:
+    days = {
+        role: max(sum(part["days"] for part in run.config["splits"][role]) for _, run in done)
+        for role in ("train", "val", "test")
+    }
+    paper_days = narrowed.preset.split.train_days if narrowed.preset.split else 0
+    excerpt = [f"an excerpt, where the paper trains on about {paper_days:g} days"] * (
+        days["train"] < 0.6 * paper_days
+    )
+    amounts = (
+        "Days of data: " + ", ".join(f"{role} {count:.1f}" for role, count in days.items() if count) + "."
+    )
+    # The table states its budget and its reconstructions once, for all of its runs.
+    stated = ("Reduced budget", *(f"{row.model} is a reconstruction" for row in narrowed.preset.rows))
+    notes = dict.fromkeys(note for _, run in done for note in run.notes if not note.startswith(stated))
+    reduced = ["a reduced budget"] * any(note.startswith(stated[0]) for _, run in done for note in run.notes)
+    table = page(narrowed, _scores(narrowed, done), [amounts, *notes], reduced + excerpt)
+    pictures = list(_pictures(narrowed, done, table.data))
+    caveats = [
+        word for word in ("Simulated data", "an excerpt", "a reduced budget") if word in " ".join(table.notes)
+    ]
+    for picture in pictures if caveats else []:
+        picture.figure.supxlabel(
+            f"Ours: {', '.join(caveats).lower()}", x=0.99, ha="right", size=7, color="#555555"
+        )
+    return replace(table, pictures=pictures)

@@ -1,0 +1,31 @@
+"""The models, by name. Each is an adapter class and the settings that it starts from."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from data_pipeline.errors import InputError
+
+if TYPE_CHECKING:
+    from experiments.engine.task import Task
+
+# Adapters are named, not imported, so that listing the models does not load JAX.
+MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    "rapc": ("experiments.tasks.rapc:Rapc", {}),
+    "cnn": ("experiments.tasks.point_baselines:Cnn", {}),
+    "ma-nilm": ("experiments.tasks.point_baselines:MaNilm", {}),
+    "matnilm": ("experiments.tasks.point_baselines:MatNilm", {}),
+    "gru-bert": ("experiments.tasks.bert:Bert", {"recurrence": "gru"}),
+    "bigru-bert": ("experiments.tasks.bert:Bert", {"recurrence": "bigru"}),
+    "bert4nilm": ("experiments.tasks.bert:Bert", {"recurrence": "none"}),
+    "electricity": ("experiments.tasks.electricity:Electricity", {}),
+    "gru": ("experiments.tasks.sequence_baselines:Gru", {}),
+    "lstm": ("experiments.tasks.sequence_baselines:Lstm", {}),
+    "seq2seq": ("experiments.tasks.sequence_baselines:Seq2Seq", {}),
+}
+
+
+def task_named(model: str) -> "Task":
+    if model not in MODELS:
+        raise InputError(f"There is no model {model}. Choose from: {', '.join(MODELS)}.")
+    adapter, settings = MODELS[model]
+    return resolve_name(adapter)(**settings)

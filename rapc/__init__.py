@@ -1,0 +1,1 @@
+"""RAPC-Net and its baselines: arrays in, arrays out."""

@@ -1,0 +1,125 @@
+"""Layers that every model shares, written for speed on a CPU as well as on accelerators."""
+
+from functools import partial
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+_conv = partial(lax.conv_general_dilated, dimension_numbers=("NWC", "WIO", "NWC"))
+
+
+def _same_padding(length: int, taps: int, stride: int, dilation: int) -> tuple[int, int]:
+    total = max((-(-length // stride) - 1) * stride + (taps - 1) * dilation + 1 - length, 0)
+    return total // 2, total - total // 2
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _wide_conv(x: Array, kernel: Array, stride: int, dilation: int) -> Array:
+    return _conv(x, kernel, (stride,), "SAME", rhs_dilation=(dilation,))
+
+
+def _wide_conv_backward(
+    stride: int, dilation: int, saved: tuple[Array, Array], g: Array
+) -> tuple[Array, Array]:
+    """Both gradients as convolutions in the forward layout.
+
+    JAX's own rule permutes the dimension numbers instead. Inside a loop, XLA's CPU back end has no fast
+    kernel for those, and a training step takes about 40 times as long.
+    """
+    x, kernel = saved
+    length, taps = x.shape[1], kernel.shape[0]
+    left, right = _same_padding(length, taps, stride, dilation)
+    padding = ((taps - 1) * dilation - left, length + left - (g.shape[1] - 1) * stride - 1)
+    dx = _conv(g, kernel[::-1].swapaxes(1, 2), (1,), [padding], (stride,), (dilation,))
+    dkernel = _conv(
+        x.transpose(2, 1, 0), g.swapaxes(0, 1), (dilation,), [(left, right)], rhs_dilation=(stride,)
+    )
+    return dx, dkernel[:, :taps].swapaxes(0, 1)
+
+
+_wide_conv.defvjp(lambda x, kernel, *steps: (_wide_conv(x, kernel, *steps), (x, kernel)), _wide_conv_backward)
+
+
+def patches(x: Array, taps: int, stride: int = 1, dilation: int = 1, mode: str = "constant") -> Array:
+    """[batch, time, channels] to [batch, time / stride, taps * channels]: what each output sees."""
+    padded = jnp.pad(x, [(0, 0), _same_padding(x.shape[1], taps, stride, dilation), (0, 0)], mode)
+    reach = (-(-x.shape[1] // stride) - 1) * stride + 1
+    starts = range(0, taps * dilation, dilation)
+    return jnp.concatenate([padded[:, start : start + reach : stride] for start in starts], axis=-1)
+
+
+def conv(x: Array, kernel: Array, stride: int = 1, dilation: int = 1) -> Array:
+    """Same-padded convolution of [batch, time, in] with a kernel of [taps, in, out]."""
+    taps, channels, features = kernel.shape
+    if taps == 1 or channels == 1:
+        return patches(x, taps, stride, dilation) @ kernel.reshape(-1, features)
+    return _wide_conv(x, kernel, stride, dilation)
+
+
+class Conv(nn.Module):
+    features: int
+    taps: int
+    stride: int = 1
+    dilation: int = 1
+    use_bias: bool = True
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        kernel = self.param(
+            "kernel", nn.initializers.glorot_uniform(), (self.taps, x.shape[-1], self.features)
+        )
+        y = conv(x, kernel, self.stride, self.dilation)
+        if self.use_bias:
+            y += self.param("bias", nn.initializers.zeros, (self.features,))[None, None]
+        return y
+
+
+def dropout(x: Array, rate: float, key: Array | None) -> Array:
+    """Dropout whose mask is a hash of each element's position. With no key it does nothing.
+
+    The hash (MurmurHash3's finaliser) fuses with its neighbours, so no mask is drawn or stored.
+    """
+    if key is None or not rate:
+        return x
+    step, offset = jax.random.key_data(key)
+    h = lax.iota(jnp.uint32, x.size).reshape(x.shape) * (step | 1) + offset
+    h = (h ^ (h >> 16)) * jnp.uint32(0x85EBCA6B)
+    h = (h ^ (h >> 13)) * jnp.uint32(0xC2B2AE35)
+    return jnp.where(h >= jnp.uint32(rate * 2**32), x * (1 / (1 - rate)), 0)
+
+
+def attend(
+    query: Array, key: Array, value: Array, heads: int, rate: float = 0, rng: Array | None = None
+) -> Array:
+    """Multi-head attention over the next-to-last axis, with dropout on the weights."""
+
+    def split(x: Array) -> Array:
+        return x.reshape(-1, x.shape[-2], heads, x.shape[-1] // heads).swapaxes(1, 2)
+
+    scores = split(query * (query.shape[-1] // heads) ** -0.5) @ split(key).swapaxes(2, 3)
+    return (dropout(jax.nn.softmax(scores), rate, rng) @ split(value)).swapaxes(1, 2).reshape(query.shape)
+
+
+def max_pool(x: Array, size: int) -> Array:
+    """Over time, in groups of `size`. A short last group is filled with its last sample."""
+    filled = jnp.pad(x, [(0, 0), (0, -x.shape[1] % size), (0, 0)], "edge")
+    return filled.reshape(x.shape[0], -1, size, x.shape[2]).max(axis=2)
+
+
+class ConvStack(nn.Module):
+    """Convolutions with ReLU, each given as (filters, taps, stride, pool)."""
+
+    layers: tuple[tuple[int, int, int, int], ...]
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        for number, (features, taps, stride, pool) in enumerate(self.layers, 1):
+            x = nn.relu(Conv(features, taps, stride, name=f"conv{number}")(x))
+            x = max_pool(x, pool) if pool > 1 else x
+        return x
+
+
+# The convolutions of the sequence-to-point network that several baselines start from.
+SEQ2POINT = ((30, 10, 1, 1), (30, 8, 1, 1), (40, 6, 1, 1), (50, 5, 1, 1), (50, 5, 1, 1))

@@ -1,0 +1,72 @@
+"""RAPC-Net (sections 3.1 and 3.2): a shared encoder, an appliance branch and a residual branch."""
+
+from functools import partial
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from rapc.layers import Conv
+
+Dense = partial(nn.Dense, kernel_init=nn.initializers.glorot_uniform())
+
+
+class ConvBlock(nn.Module):
+    """Figure 3, before its activation: a convolution without bias, then BatchNorm."""
+
+    features: int
+    taps: int
+    stride: int = 1
+    dilation: int = 1
+
+    @nn.compact
+    def __call__(self, x: Array, train: bool) -> Array:
+        x = Conv(self.features, self.taps, self.stride, self.dilation, use_bias=False, name="conv")(x)
+        return nn.BatchNorm(not train, momentum=0.9, epsilon=1e-3, name="norm")(x)
+
+
+class ResidualBlock(nn.Module):
+    """Figure 2. Halves the length."""
+
+    features: int
+    taps: int
+
+    @nn.compact
+    def __call__(self, x: Array, train: bool) -> Array:
+        y = nn.relu(ConvBlock(self.features, self.taps, stride=2, name="first")(x, train))
+        y = ConvBlock(self.features, self.taps, name="second")(y, train)
+        return nn.relu(y + ConvBlock(self.features, 1, stride=2, name="shortcut")(x, train))
+
+
+class Branch(nn.Module):
+    """Equation 8: outputs that are never negative."""
+
+    hidden: int
+    outputs: int
+
+    @nn.compact
+    def __call__(self, h: Array) -> Array:
+        return nn.softplus(Dense(self.outputs, name="out")(nn.relu(Dense(self.hidden, name="hidden")(h))))
+
+
+class RapcNet(nn.Module):
+    """Standardised windows [batch, time] to the power at their centres, in standard deviations.
+
+    Returns `appliances` [batch, 1, appliances] and, with the residual branch, `residual` [batch, 1].
+    """
+
+    appliances: int
+    residual: bool = True
+
+    @nn.compact
+    def __call__(self, window: Array, train: bool) -> dict[str, Array]:
+        x = nn.relu(ConvBlock(32, 5, stride=2, name="stem")(window[..., None], train))
+        for number, (features, taps) in enumerate([(32, 7), (64, 5), (128, 3)], 1):
+            x = ResidualBlock(features, taps, name=f"block{number}")(x, train)
+        for number, dilation in enumerate([2, 4], 1):
+            x = nn.relu(ConvBlock(128, 3, dilation=dilation, name=f"dilated{number}")(x, train))
+        h = jnp.concatenate([x.mean(axis=1), x.max(axis=1)], axis=-1)  # Equation 7
+        outputs = {"appliances": Branch(256, self.appliances, name="appliance_branch")(h)[:, None]}
+        if self.residual:
+            outputs["residual"] = Branch(64, 1, name="residual_branch")(h)
+        return outputs
