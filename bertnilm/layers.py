@@ -38,9 +38,7 @@ class LayerNorm(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, (width,))
         centred = x - x.mean(axis=-1, keepdims=True)
         deviation = safe_sqrt((centred**2).sum(axis=-1, keepdims=True) / (width - 1))
-        return centred * (1 / (deviation + 1e-6)) * jnp.broadcast_to(scale, x.shape) + jnp.broadcast_to(
-            bias, x.shape
-        )
+        return centred * (1 / (deviation + 1e-6)) * jnp.broadcast_to(scale, x.shape) + jnp.broadcast_to(bias, x.shape)
 
 
 class Embedding(nn.Module):
@@ -71,9 +69,7 @@ class Block(nn.Module):
         x = x.reshape(-1, width)
         q, k, v = jnp.split(Dense(3 * width, name="query_key_value")(x).reshape(*shape[:2], -1), 3, axis=-1)
         attended = attend(q, k, v, self.heads, self.rate, keys[0]).reshape(-1, width)
-        x = LayerNorm(name="attention_norm")(
-            x + dropout(Dense(width, name="out")(attended), self.rate, keys[1])
-        )
+        x = LayerNorm(name="attention_norm")(x + dropout(Dense(width, name="out")(attended), self.rate, keys[1]))
         y = Dense(width, name="contract")(nn.gelu(Dense(4 * width, name="expand")(x)))
         x = LayerNorm(name="feed_forward_norm")(x + dropout(y, self.rate, keys[2]))
         return dropout(x, self.rate, keys[3]).reshape(shape)
@@ -99,8 +95,5 @@ class Decoder(nn.Module):
         taps = (x.reshape(-1, channels) @ kernel).reshape(batch, length, 4, hidden)
         even = taps[:, :, 1] + jnp.pad(taps[:, :-1, 3], [(0, 0), (1, 0), (0, 0)])
         odd = taps[:, :, 2] + jnp.pad(taps[:, 1:, 0], [(0, 0), (0, 1), (0, 0)])
-        y = (
-            jnp.concatenate([even, odd], axis=-1).reshape(-1, hidden)
-            + (deconv_bias @ dense + dense_bias)[None]
-        )
+        y = jnp.concatenate([even, odd], axis=-1).reshape(-1, hidden) + (deconv_bias @ dense + dense_bias)[None]
         return Dense(self.outputs, name="out")(jnp.tanh(y)).reshape(batch, 2 * length, self.outputs)

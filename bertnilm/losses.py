@@ -44,9 +44,7 @@ def margin(predicted_on: Array, on: Array, counted: Array) -> Array:
     return _mean(nn.softplus(jnp.where(predicted_on == on, -1.0, 1.0)), counted)
 
 
-def on_error(
-    predicted: Array, true: Array, predicted_on: Array, on: Array, counted: Array, form: Form
-) -> Array:
+def on_error(predicted: Array, true: Array, predicted_on: Array, on: Array, counted: Array, form: Form) -> Array:
     """Equation 15, over positions that are ON or misjudged. The code divides by batch times length."""
     active = counted & (on | predicted_on)
     if form == "paper":

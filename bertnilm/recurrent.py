@@ -16,9 +16,7 @@ State = tuple[Array, ...]
 
 def gru_cell(state: State, from_input: Array, from_state: Array) -> State:
     (h,) = state
-    (x_reset, x_update, x_new), (h_reset, h_update, h_new) = (
-        jnp.split(a, 3, -1) for a in (from_input, from_state)
-    )
+    (x_reset, x_update, x_new), (h_reset, h_update, h_new) = (jnp.split(a, 3, -1) for a in (from_input, from_state))
     new = jnp.tanh(x_new + nn.sigmoid(x_reset + h_reset) * h_new)
     return (new + nn.sigmoid(x_update + h_update) * (h - new),)
 

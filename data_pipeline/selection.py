@@ -28,9 +28,7 @@ def find_house(houses: Sequence[House], spec: str) -> tuple[House, str]:
     if len(found) == 1:
         return found[0], extent
     if found:
-        raise InputError(
-            f"House {name} could be {' or '.join(h.name for h in found)}. Name the data set too."
-        )
+        raise InputError(f"House {name} could be {' or '.join(h.name for h in found)}. Name the data set too.")
     if len(houses) == 1 and re.search(r"\.\.|^\d{4}-\d\d-\d\d$", name):
         return houses[0], name
     one_set = len({house.dataset for house in houses}) == 1
@@ -47,9 +45,7 @@ def _row(house: House, recording: Recording, bound: str, last: bool) -> int:
     if not house.dated:
         if match := re.fullmatch(r"seg(\d{1,4})", bound):
             return int(np.searchsorted(recording.time_ms, (int(match[1]) + last) * SEGMENT_SPACING_MS))
-        raise InputError(
-            f"House {house.name} has no dates. Choose segments (seg0..seg2) or shares (0%..80%)."
-        )
+        raise InputError(f"House {house.name} has no dates. Choose segments (seg0..seg2) or shares (0%..80%).")
     try:
         days = (date.fromisoformat(bound) - date(1970, 1, 1)).days
     except ValueError:

@@ -67,12 +67,8 @@ def inspect(config: Inspect, progress: Progress = silent) -> Page:
         "activations": ",",
         "on_share": ".1%",
     }
-    cells = pd.DataFrame(
-        {name: [format(value, form) for value in data[name]] for name, form in forms.items()}
-    )
-    cells.columns = pd.Index(
-        ["House", "Appliance", "Energy (kWh)", "Share of energy", "Activations", "Time ON"]
-    )
+    cells = pd.DataFrame({name: [format(value, form) for value in data[name]] for name, form in forms.items()})
+    cells.columns = pd.Index(["House", "Appliance", "Energy (kWh)", "Share of energy", "Activations", "Time ON"])
     notes.append(
         f"A gap is an invalid reading, or a silence of {MAX_SILENCE_S} s or more. "
         "Activations follow the thresholds and minimum durations of GRU+BERT's Table 2."
@@ -83,6 +79,4 @@ def inspect(config: Inspect, progress: Progress = silent) -> Page:
 
 def simulate(config: Simulate, progress: Progress = silent) -> Path:
     """Write simulated houses, and return their folder."""
-    return layouts.write(
-        Path(config.out), config.layout, config.houses, config.days, config.start, config.seed
-    )
+    return layouts.write(Path(config.out), config.layout, config.houses, config.days, config.start, config.seed)

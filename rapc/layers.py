@@ -20,9 +20,7 @@ def _wide_conv(x: Array, kernel: Array, stride: int, dilation: int) -> Array:
     return _conv(x, kernel, (stride,), "SAME", rhs_dilation=(dilation,))
 
 
-def _wide_conv_backward(
-    stride: int, dilation: int, saved: tuple[Array, Array], g: Array
-) -> tuple[Array, Array]:
+def _wide_conv_backward(stride: int, dilation: int, saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
     """Both gradients as convolutions in the forward layout.
 
     JAX's own rule permutes the dimension numbers instead. Inside a loop, XLA's CPU back end has no fast
@@ -33,9 +31,7 @@ def _wide_conv_backward(
     left, right = _same_padding(length, taps, stride, dilation)
     padding = ((taps - 1) * dilation - left, length + left - (g.shape[1] - 1) * stride - 1)
     dx = _conv(g, kernel[::-1].swapaxes(1, 2), (1,), [padding], (stride,), (dilation,))
-    dkernel = _conv(
-        x.transpose(2, 1, 0), g.swapaxes(0, 1), (dilation,), [(left, right)], rhs_dilation=(stride,)
-    )
+    dkernel = _conv(x.transpose(2, 1, 0), g.swapaxes(0, 1), (dilation,), [(left, right)], rhs_dilation=(stride,))
     return dx, dkernel[:, :taps].swapaxes(0, 1)
 
 
@@ -67,9 +63,7 @@ class Conv(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        kernel = self.param(
-            "kernel", nn.initializers.glorot_uniform(), (self.taps, x.shape[-1], self.features)
-        )
+        kernel = self.param("kernel", nn.initializers.glorot_uniform(), (self.taps, x.shape[-1], self.features))
         y = conv(x, kernel, self.stride, self.dilation)
         if self.use_bias:
             y += self.param("bias", nn.initializers.zeros, (self.features,))[None, None]
@@ -90,9 +84,7 @@ def dropout(x: Array, rate: float, key: Array | None) -> Array:
     return jnp.where(h >= jnp.uint32(rate * 2**32), x * (1 / (1 - rate)), 0)
 
 
-def attend(
-    query: Array, key: Array, value: Array, heads: int, rate: float = 0, rng: Array | None = None
-) -> Array:
+def attend(query: Array, key: Array, value: Array, heads: int, rate: float = 0, rng: Array | None = None) -> Array:
     """Multi-head attention over the next-to-last axis, with dropout on the weights."""
 
     def split(x: Array) -> Array:

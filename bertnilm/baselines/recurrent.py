@@ -17,7 +17,5 @@ class RecurrentNet(nn.Module):
     def __call__(self, window: Array, train: bool) -> dict[str, Array]:
         x = Conv(16, 4, name="conv")(window[..., None])
         for number, width in enumerate(self.widths, 1):
-            x = Recurrent(
-                width, True, self.cell, nn.initializers.normal((3 * width) ** -0.5), name=f"layer{number}"
-            )(x)
+            x = Recurrent(width, True, self.cell, nn.initializers.normal((3 * width) ** -0.5), name=f"layer{number}")(x)
         return {"appliances": nn.Dense(self.outputs, name="out")(jnp.tanh(nn.Dense(128, name="hidden")(x)))}

@@ -59,9 +59,7 @@ def sniff(
         for separator in separators:
             if (cells := _cells(line, separator)) and is_start(cells):
                 body = [cell for row in head[number + header :] for cell in _cells(row, separator)]
-                return Dialect(
-                    path, separator, _decimal(path, separator, body), number + header, tuple(cells)
-                )
+                return Dialect(path, separator, _decimal(path, separator, body), number + header, tuple(cells))
     raise InputError(f"{path}: expected {expected}, but line 1 is {(head or [''])[0][:80]!r}.")
 
 
@@ -82,9 +80,7 @@ def read(dialect: Dialect, types: Mapping[int, pa.DataType]) -> dict[int, pa.Chu
             pyarrow.csv.ReadOptions(skip_rows=dialect.first_line, column_names=names),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.separator,
-                invalid_row_handler=lambda row: (
-                    "error" if row.text.strip(dialect.separator + " ") else "skip"
-                ),
+                invalid_row_handler=lambda row: "error" if row.text.strip(dialect.separator + " ") else "skip",
             ),
             pyarrow.csv.ConvertOptions(
                 column_types={str(position): kind for position, kind in types.items()},
@@ -95,9 +91,7 @@ def read(dialect: Dialect, types: Mapping[int, pa.DataType]) -> dict[int, pa.Chu
             ),
         )
     except pa.ArrowInvalid as error:
-        raise InputError(
-            _first_fault(dialect, types) or f"{dialect.path}: no rows can be read ({error})."
-        ) from None
+        raise InputError(_first_fault(dialect, types) or f"{dialect.path}: no rows can be read ({error}).") from None
     return {position: table[str(position)] for position in types}
 
 
@@ -109,9 +103,7 @@ def read_timed(dialect: Dialect, time: int, values: list[int]) -> tuple[np.ndarr
     if (~timed & ~np.isnan(time_s)).any():
         raise InputError(f"{dialect.path}: {np.nanmax(np.abs(time_s)):.0f} is not a time in Unix seconds.")
     rows = slice(None) if timed.all() else timed
-    return np.rint(time_s[rows] * 1000).astype(np.int64), [
-        columns[value].to_numpy()[rows] for value in values
-    ]
+    return np.rint(time_s[rows] * 1000).astype(np.int64), [columns[value].to_numpy()[rows] for value in values]
 
 
 def _first_fault(dialect: Dialect, types: Mapping[int, pa.DataType]) -> str | None:

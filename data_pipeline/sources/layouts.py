@@ -23,9 +23,7 @@ MAX_DAYS = 36_500
 Readings = dict[str, np.ndarray]
 
 
-def _readings(
-    number: int, seed: int, start_s: int, days: float, steps_s: Sequence[int]
-) -> Iterator[Readings]:
+def _readings(number: int, seed: int, start_s: int, days: float, steps_s: Sequence[int]) -> Iterator[Readings]:
     """Each day's readings in whole watts, `steps_s` apart at random, with none during an outage."""
     rng = np.random.default_rng([seed, number, 1])
     for day, watts in zip(range(math.ceil(days)), Household(number, seed).days(), strict=False):
@@ -67,9 +65,7 @@ def _channels(dataset: str, out: Path, number: int, day: int, rows: Readings) ->
                 False,
                 " ",
             )
-    (folder / "labels.dat").write_text(
-        "".join(f"{channel} {labels[channel]}\n" for channel in sorted(labels))
-    )
+    (folder / "labels.dat").write_text("".join(f"{channel} {labels[channel]}\n" for channel in sorted(labels)))
 
 
 def _redd_segments(out: Path, number: int, day: int, rows: Readings) -> None:
@@ -110,9 +106,7 @@ def write(
     """Write into a new or empty folder, with a marker by which every report labels the data as simulated."""
     writer, numbers, steps_s = LAYOUTS[layout]
     if unknown := [number for number in houses if number not in numbers]:
-        raise InputError(
-            f"The {layout} layout has no house {unknown[0]}. It has: {' '.join(map(str, numbers))}."
-        )
+        raise InputError(f"The {layout} layout has no house {unknown[0]}. It has: {' '.join(map(str, numbers))}.")
     if not 0 < days <= MAX_DAYS or seed < 0:
         raise InputError(f"--days must lie between 0 and {MAX_DAYS}, and --seed must not be negative.")
     try:
@@ -122,9 +116,7 @@ def write(
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} is not empty. Choose a new or empty folder for --out.")
     out.mkdir(parents=True, exist_ok=True)
-    (out / SIMULATED_MARKER).write_text(
-        "These readings were simulated by nilmjax. No real home produced them.\n"
-    )
+    (out / SIMULATED_MARKER).write_text("These readings were simulated by nilmjax. No real home produced them.\n")
     for number in dict.fromkeys(houses or numbers):
         for day, rows in enumerate(_readings(number, seed, start_s, days, steps_s)):
             writer(out, number, day, rows)

@@ -31,9 +31,7 @@ def find(path: Path, appliances: Sequence[str]) -> list[House]:
 
 def _read_segment(path: Path) -> dict[str, np.ndarray]:
     dialect = delimited.sniff(path, lambda cells: "main" in map(canonical, cells), "a column named main")
-    names = {
-        at: name for at, name in enumerate(map(canonical, dialect.columns)) if name in (*APPLIANCES, "main")
-    }
+    names = {at: name for at, name in enumerate(map(canonical, dialect.columns)) if name in (*APPLIANCES, "main")}
     read = delimited.read(dialect, dict.fromkeys(names, pa.float32()))
     columns = {name: read[at].to_numpy() for at, name in names.items()}
     filled = ~np.isnan(list(columns.values())).all(axis=0)
@@ -49,6 +47,4 @@ def read(house: House, period_s: float | None) -> Recording:
         return np.concatenate([part.get(name, np.full(len(part["time"]), np.nan)) for part in segments])
 
     plugs_w = {name: joined(name) for name in APPLIANCES if any(name in part for part in segments)}
-    return resample_rows(
-        house.name, period_s or PERIOD_S, joined("time"), joined("main"), plugs_w, MAX_AGGREGATE_W
-    )
+    return resample_rows(house.name, period_s or PERIOD_S, joined("time"), joined("main"), plugs_w, MAX_AGGREGATE_W)

@@ -20,9 +20,7 @@ TYPICAL_AGGREGATE_W = (20, 20_000)
 _TIMES = ("unix", "timestamp", "datetime", "date_time", "time")
 _AGGREGATES = ("aggregate", "mains", "main")
 # These name other things in a run's files, or are bookkeeping.
-_NOT_APPLIANCES = re.compile(
-    r"|date|index|unnamed_\d+|issues|residual|house|seed|model|mean|all|.*_(true|on)"
-)
+_NOT_APPLIANCES = re.compile(r"|date|index|unnamed_\d+|issues|residual|house|seed|model|mean|all|.*_(true|on)")
 
 
 def find(path: Path, appliances: Sequence[str]) -> list[House]:
@@ -49,13 +47,9 @@ def _period_s(path: Path, time_ms: np.ndarray) -> float:
         raise InputError(f"{path} has readings at one time only.")
     period_s = max(round(float(np.median(steps_ms)) / 1000), 1)
     if period_s > MAX_SILENCE_S:
-        raise InputError(
-            f"{path} has a reading every {period_s} s. At least one every {MAX_SILENCE_S} s is needed."
-        )
+        raise InputError(f"{path} has a reading every {period_s} s. At least one every {MAX_SILENCE_S} s is needed.")
     if len(time_ms) >= 3 * (len(steps_ms) + 1) and period_s == 60:
-        raise InputError(
-            f"{path}: many rows share each time, so the seconds were lost. Save times with seconds."
-        )
+        raise InputError(f"{path}: many rows share each time, so the seconds were lost. Save times with seconds.")
     return float(period_s)
 
 
@@ -65,12 +59,10 @@ def read(house: House, period_s: float | None) -> Recording:
     dialect = delimited.sniff(path, _is_header, "a header with a timestamp and an aggregate column")
     names, factors = zip(*map(_heading, dialect.columns), strict=True)
     time = names.index(next(name for name in _TIMES if name in names))
-    powers = {
-        at: name
-        for at, name in enumerate(names)
-        if name not in _TIMES and not _NOT_APPLIANCES.fullmatch(name)
-    }
+    powers = {at: name for at, name in enumerate(names) if name not in _TIMES and not _NOT_APPLIANCES.fullmatch(name)}
     powers = {at: "aggregate" if name in _AGGREGATES else name for at, name in powers.items()}
+    if energies := [dialect.columns[at] for at, name in powers.items() if re.search(r"_k?wh$", name)]:
+        raise InputError(f"{path}: the column {energies[0]} holds energy. Give mean power in W or kW, or remove it.")
     if repeated := [name for name in powers.values() if list(powers.values()).count(name) > 1]:
         raise InputError(f"{path}: more than one column stands for {repeated[0]}. Rename or remove one.")
     columns = delimited.read(dialect, {time: pa.string()} | dict.fromkeys(powers, pa.float32()))

@@ -44,9 +44,7 @@ def parse(path: Path, text: pd.Series) -> np.ndarray:
     readings = [pd.to_datetime(text, format=form, utc=True, errors="coerce") for form in _formats(first)]
     whole = [times for times in readings if times.notna().all()]
     if not whole:
-        wrong = (
-            text[min(readings, key=lambda times: times.isna().sum()).isna()].iloc[0] if readings else first
-        )
+        wrong = text[min(readings, key=lambda times: times.isna().sum()).isna()].iloc[0] if readings else first
         raise InputError(f"{path}: {wrong[:40]!r} is not a time that can be read. {_REMEDY}")
     if not whole[0].equals(whole[-1]):
         raise InputError(f"{path}: {first!r} could have the day or the month first. {_REMEDY}")

@@ -30,9 +30,7 @@ def _show(result: Any, config: Any) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     configs = {verb: getattr(experiments, verb.capitalize()) for verb in VERBS}
     description = "From a home's one power meter, tell what each appliance used."
-    config = tyro.extras.subcommand_cli_from_dict(
-        configs, prog="nilm", description=description, args=arguments
-    )
+    config = tyro.extras.subcommand_cli_from_dict(configs, prog="nilm", description=description, args=arguments)
     log = logging.getLogger("nilmjax")
     log.handlers, log.propagate = [terminal.Teller()], False
     log.setLevel(logging.INFO)

@@ -41,9 +41,7 @@ def progress(description: str, total: float) -> Iterator[Advance]:
     console = _console(stderr=True)
     label, left = TextColumn("{task.description}", markup=False), TimeRemainingColumn()
     columns = label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), "elapsed,", left, "left"
-    with Progress(
-        *columns, console=console, speed_estimate_period=600, disable=not console.is_terminal
-    ) as bar:
+    with Progress(*columns, console=console, speed_estimate_period=600, disable=not console.is_terminal) as bar:
         identifier = bar.add_task(description, total=total)
         (task,) = bar.tasks
 

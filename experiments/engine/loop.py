@@ -33,9 +33,7 @@ def steps_per_epoch(task: Task, windows: int) -> int:
 class Trainer:
     """All members of one task, advanced together."""
 
-    def __init__(
-        self, task: Task, members: Sequence[Member], train: Windows, at_once: int | None = None
-    ) -> None:
+    def __init__(self, task: Task, members: Sequence[Member], train: Windows, at_once: int | None = None) -> None:
         self.task, self.members, self.train = task, members, train
         self.steps = steps_per_epoch(task, len(train))
         self._at_once = at_once or default_at_once(len(members))
@@ -54,9 +52,7 @@ class Trainer:
 
     def train_epoch(self, states: State, epoch: int, advance: Advance = ignore) -> tuple[State, np.ndarray]:
         """The states after one epoch, and each member's mean loss. The states passed in are used up."""
-        order = np.stack(
-            [self.train.shuffled(s, epoch, self.steps, self.task.batch_size) for s in self._seeds]
-        )
+        order = np.stack([self.train.shuffled(s, epoch, self.steps, self.task.batch_size) for s in self._seeds])
         size = min(self.task.steps_per_call, self.steps)
 
         def make(first: int) -> tuple[Batch, np.int32]:
@@ -82,14 +78,10 @@ class Trainer:
         host = jax.device_get((states.variables, states.numbers))
         for index in np.flatnonzero(np.asarray(states.status) == RUNNING):
             variables, numbers = take(host, index)
-            scores[:, index] = self._judge(
-                numbers, self._forward(variables, numbers, val.inputs, len(val)), targets
-            )
+            scores[:, index] = self._judge(numbers, self._forward(variables, numbers, val.inputs, len(val)), targets)
         return scores[0], scores[1]
 
-    def epoch(
-        self, states: State, epoch: int, val: Windows, advance: Advance = ignore
-    ) -> tuple[State, History]:
+    def epoch(self, states: State, epoch: int, val: Windows, advance: Advance = ignore) -> tuple[State, History]:
         running = np.flatnonzero(np.asarray(states.status) == RUNNING)
         rates, began = np.array(learning_rate(states)), perf_counter()
         states, train_loss = self.train_epoch(states, epoch, advance)

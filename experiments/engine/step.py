@@ -13,9 +13,7 @@ from experiments.engine.state import ADAM, DIVERGED, RUNNING, State, choose, lea
 from experiments.engine.task import Task, Variables
 
 
-def loss(
-    task: Task, params: Variables, variables: Variables, batch: Batch, key: Array
-) -> tuple[Array, Variables]:
+def loss(task: Task, params: Variables, variables: Variables, batch: Batch, key: Array) -> tuple[Array, Variables]:
     corrupt_key, dropout_key = jax.random.split(key)
     batch = task.corrupt(batch, corrupt_key)
     outputs, variables = task.apply({**variables, "params": params}, batch.window_w, dropout_key)
@@ -27,17 +25,13 @@ def step(task: Task, state: State, batch: Batch) -> tuple[State, Array]:
     key = jax.random.fold_in(jax.random.key(state.seed), state.adam.count + 1)
     params = state.variables["params"]
     objective = partial(loss, task.with_settings(state.numbers))
-    (value, variables), gradients = jax.value_and_grad(objective, has_aux=True)(
-        params, state.variables, batch, key
-    )
+    (value, variables), gradients = jax.value_and_grad(objective, has_aux=True)(params, state.variables, batch, key)
     updates, adam = ADAM.update(gradients, state.adam)
     rate = learning_rate(state)
     variables["params"] = jax.tree.map(lambda param, update: param - rate * update, params, updates)
     finite = jnp.isfinite(value + sum(gradient.sum() for gradient in jax.tree.leaves(gradients)))
     variables, adam = choose(finite, (variables, adam), (state.variables, state.adam))
-    return state._replace(
-        variables=variables, adam=adam, status=jnp.where(finite, state.status, DIVERGED)
-    ), value
+    return state._replace(variables=variables, adam=adam, status=jnp.where(finite, state.status, DIVERGED)), value
 
 
 def _steps(task: Task, batches: Batch, count: Array, state: State, slot: Array) -> tuple[State, Array]:

@@ -94,9 +94,7 @@ class Task:
     def init(self, key: Array) -> Variables:
         return dict(self.network().init(key, jnp.zeros((1, self.geometry.length)), False))
 
-    def apply(
-        self, variables: Variables, window_w: Array, key: Array | None = None
-    ) -> tuple[Outputs, Variables]:
+    def apply(self, variables: Variables, window_w: Array, key: Array | None = None) -> tuple[Outputs, Variables]:
         """The outputs and the variables with their running statistics updated. A key means training."""
         train = key is not None
         rngs = {} if key is None else {"dropout": key}

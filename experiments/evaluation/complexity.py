@@ -36,15 +36,11 @@ def _multiply_adds(jaxpr: Any) -> int:
         name, params = equation.primitive.name, equation.params
         if name == "dot_general":
             left = equation.invars[0].aval.shape
-            total += equation.outvars[0].aval.size * math.prod(
-                left[axis] for axis in params["dimension_numbers"][0][0]
-            )
+            total += equation.outvars[0].aval.size * math.prod(left[axis] for axis in params["dimension_numbers"][0][0])
         elif name == "conv_general_dilated":
             kernel = equation.invars[1].aval
             total += (
-                equation.outvars[0].aval.size
-                * kernel.size
-                // kernel.shape[params["dimension_numbers"].rhs_spec[0]]
+                equation.outvars[0].aval.size * kernel.size // kernel.shape[params["dimension_numbers"].rhs_spec[0]]
             )
         inner = sum(map(_multiply_adds, core.jaxprs_in_params(params)))
         total += inner * (params["length"] if name == "scan" else 1)

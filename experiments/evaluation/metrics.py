@@ -64,9 +64,7 @@ def score(predictions: Predictions) -> pd.DataFrame:
 
 def undefined_notes(metrics: pd.DataFrame) -> list[str]:
     def undefined(metric: str) -> list[str]:
-        rows = metrics[
-            (metrics["metric"] == metric) & metrics["value"].isna() & (metrics["appliance"] != MEAN)
-        ]
+        rows = metrics[(metrics["metric"] == metric) & metrics["value"].isna() & (metrics["appliance"] != MEAN)]
         return list(rows["appliance"].unique())
 
     return [

@@ -47,9 +47,7 @@ class Predictions:
         ]
         powers = [f"{name}{suffix}" for name in self.appliances for suffix in ("", "_true", "_on")]
         swept = ["model"] if any("[" in model for model in self.models) else []
-        return pd.concat(frames, ignore_index=True)[
-            [*swept, "seed", "house", "timestamp", "aggregate", *powers]
-        ]
+        return pd.concat(frames, ignore_index=True)[[*swept, "seed", "house", "timestamp", "aggregate", *powers]]
 
     @classmethod
     def from_frame(
@@ -57,9 +55,6 @@ class Predictions:
     ) -> "Predictions":
         named = frame if "model" in frame else frame.assign(model=model)
         groups = dict(iter(named.groupby(["model", "seed"], sort=False)))
-        watts = {
-            (str(name), int(seed)): rows[list(thresholds_w)].to_numpy()
-            for (name, seed), rows in groups.items()
-        }
+        watts = {(str(name), int(seed)): rows[list(thresholds_w)].to_numpy() for (name, seed), rows in groups.items()}
         samples = next(iter(groups.values())).drop(columns=["model", "seed", *thresholds_w])
         return cls(samples.reset_index(drop=True), watts, thresholds_w, period_s)

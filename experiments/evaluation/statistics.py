@@ -56,9 +56,7 @@ def bootstrap(predictions: Predictions, seed: int = 0) -> pd.DataFrame:
     """
     starts = day_starts(predictions.samples)
     chances = np.full(len(starts), 1 / len(starts))
-    draws = np.random.default_rng(seed).multinomial(
-        len(starts), chances, RESAMPLES * enough_days(predictions)
-    )
+    draws = np.random.default_rng(seed).multinomial(len(starts), chances, RESAMPLES * enough_days(predictions))
     weights = np.vstack([np.ones(len(starts)), draws])
     resampled = {model: _resampled(predictions, model, starts, weights) for model in predictions.models}
     first = resampled[predictions.models[0]]

@@ -51,9 +51,7 @@ class Model:
     def load(cls, path: Path) -> "Model":
         arrays, facts = checkpoints.load(path)
         check_format(path, facts)
-        task = task_named(facts["model"]).with_settings(
-            facts["settings"] | {"scaling": Scaling(**facts["scaling"])}
-        )
+        task = task_named(facts["model"]).with_settings(facts["settings"] | {"scaling": Scaling(**facts["scaling"])})
         members = [Member(**member) for member in facts["members"]]
         return cls(facts["model"], task, members, unflatten_dict(arrays, sep="/"), facts["history"])
 

@@ -47,9 +47,7 @@ def _busiest(predictions: Predictions, appliance: str) -> slice:
     on = samples[f"{appliance}_on"].to_numpy()
     typical = on.sum() / max(np.count_nonzero(np.diff(on.astype(int), prepend=0) == 1), 1)
     length = int(np.clip(10 * typical, 3600 / predictions.period_s, 4 * 3600 / predictions.period_s))
-    energy = (
-        samples[f"{appliance}_true"].fillna(-1).rolling(length, center=True, min_periods=1, win_type="triang")
-    )
+    energy = samples[f"{appliance}_true"].fillna(-1).rolling(length, center=True, min_periods=1, win_type="triang")
     centre = int(energy.sum().argmax())
     steps_s = samples["timestamp"].diff().dt.total_seconds()
     segment = ((steps_s != predictions.period_s) | (samples["house"] != samples["house"].shift())).cumsum()
@@ -64,9 +62,7 @@ def _trace(ax: Axes, predictions: Predictions, appliance: str, models: list[str]
     ax.fill_between(minutes, samples[f"{appliance}_true"], color="#c8c8c8", lw=0, label="true")
     states = [("#9a9a9a", samples[f"{appliance}_on"].to_numpy())]
     for index, model in enumerate(models):
-        seed, watts = next(
-            (seed, watts) for (name, seed), watts in predictions.watts.items() if name == model
-        )
+        seed, watts = next((seed, watts) for (name, seed), watts in predictions.watts.items() if name == model)
         ax.plot(minutes, watts[rows, column], color=colour(index), lw=1, label=f"{model}, seed {seed}")
         states.append((colour(index), watts[rows, column] >= predictions.thresholds_w[appliance]))
     top = max(ax.get_ylim()[1], 10)
@@ -104,9 +100,7 @@ def bars(summary: pd.DataFrame, metrics: list[str], published: pd.DataFrame | No
 
             def own(frame: pd.DataFrame, model: str = model, metric: str = metric) -> pd.DataFrame:
                 rows = frame[(frame["model"] == model) & (frame["metric"] == metric)]
-                return (
-                    rows.drop_duplicates("appliance", keep="last").set_index("appliance").reindex(appliances)
-                )
+                return rows.drop_duplicates("appliance", keep="last").set_index("appliance").reindex(appliances)
 
             look: dict = {"color": "#d0d0d0"} if model == ALWAYS_OFF else {"color": colour(index)}
             look |= {"hatch": ("", "///", "...", "\\\\\\", "xxx")[index % 5], "edgecolor": "white", "lw": 0}
@@ -136,9 +130,7 @@ def feasibility(summary: pd.DataFrame, published: pd.DataFrame) -> Figure:
     for index, model in enumerate(summary["model"].unique()):
         shade = GREY if model == ALWAYS_OFF else colour(index)
         for frame, fill, label in [(summary, shade, model), (published, "white", None)]:
-            rows = (
-                frame[frame["model"] == model].set_index("metric").reindex(["target_sum_mae", "over_ratio"])
-            )
+            rows = frame[frame["model"] == model].set_index("metric").reindex(["target_sum_mae", "over_ratio"])
             (x, y), (dx, dy) = rows["value"], rows["deviation"].fillna(0)
             look = {"marker": marker(index), "color": shade, "mfc": fill, "ls": "", "elinewidth": 0.7}
             ax.errorbar(x, y, [[min(dy, y)], [dy]], dx, label=label, clip_on=False, **look)  # type: ignore[arg-type]

@@ -40,15 +40,11 @@ def plane(field: pd.DataFrame, aggregate_w: float, true_w: float) -> Figure:
         moving, scale = rows[length > 0], max(length.max(), 1e-12) / (0.085 * aggregate_w)
         arrows = moving["target_sum_w"], moving["residual_w"], -moving["d_target_sum"], -moving["d_residual"]
         ax.quiver(*arrows, angles="xy", scale_units="xy", scale=scale, pivot="mid", width=0.005)
-        ax.plot(
-            rows["target_sum_w"][length == 0], rows["residual_w"][length == 0], ".", color="#777777", ms=2
-        )
+        ax.plot(rows["target_sum_w"][length == 0], rows["residual_w"][length == 0], ".", color="#777777", ms=2)
         ax.set_title(f"{term}: longest arrow {length.max():.2f} per W")
     total = terms["total"].pivot(index="residual_w", columns="target_sum_w", values="loss")
     _shade_regions(axes[-1], aggregate_w, true_w)
-    axes[-1].clabel(
-        axes[-1].contour(total.columns, total.index, total, 6, colors="black", linewidths=0.7), fontsize=7
-    )
+    axes[-1].clabel(axes[-1].contour(total.columns, total.index, total, 6, colors="black", linewidths=0.7), fontsize=7)
     axes[-1].set_title("total loss (W)")
     legend(figure, 4)
     return figure

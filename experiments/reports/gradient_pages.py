@@ -32,29 +32,17 @@ def plane_page(field: pd.DataFrame, aggregate_w: float, true_w: float) -> Page:
     return Page(
         "Gradients of RAPC-Net's loss over the plane of predictions",
         notes,
-        [
-            _sheet(
-                "Each weighted term's gradient, per watt", cells.reset_index(), ["output", "region"], "term"
-            )
-        ],
+        [_sheet("Each weighted term's gradient, per watt", cells.reset_index(), ["output", "region"], "term")],
         [Picture("fields", caption, gradient_figures.plane(field, aggregate_w, true_w))],
         field,
     )
 
 
 def _sheets(model: str, rows: pd.DataFrame) -> list[Sheet]:
-    mean = (
-        rows.groupby(["measure", "target", "region", "term", "other"], sort=False)["value"]
-        .mean()
-        .reset_index()
-    )
-    mean = mean.assign(
-        cell=mean["value"].map(_signed), on=mean["target"], pair=mean["term"] + " – " + mean["other"]
-    )
+    mean = rows.groupby(["measure", "target", "region", "term", "other"], sort=False)["value"].mean().reset_index()
+    mean = mean.assign(cell=mean["value"].map(_signed), on=mean["target"], pair=mean["term"] + " – " + mean["other"])
     by = dict(iter(mean.sort_values("target", kind="stable").groupby("measure")))
-    by["norm"] = by["norm"][by["norm"]["target"] == "weights"].assign(
-        cell=lambda f: f["value"].map("{:.3g}".format)
-    )
+    by["norm"] = by["norm"][by["norm"]["target"] == "weights"].assign(cell=lambda f: f["value"].map("{:.3g}".format))
     for measure in {"share", "opposed"} & set(by):
         by[measure]["cell"] = by[measure]["value"].map("{:.1%}".format, na_action="ignore")
     by["share"] = by["share"].assign(model=model)
@@ -78,10 +66,7 @@ def _sheets(model: str, rows: pd.DataFrame) -> list[Sheet]:
 def time_pictures(record: pd.DataFrame | None) -> list[Picture]:
     caption = "the same batches after every epoch, with one line per seed. Epoch 0 is before training."
     groups = [] if record is None else record.groupby("model", sort=False)
-    return [
-        Picture(f"{model}-time", f"{model}: {caption}", gradient_figures.over_time(rows))
-        for model, rows in groups
-    ]
+    return [Picture(f"{model}-time", f"{model}: {caption}", gradient_figures.over_time(rows)) for model, rows in groups]
 
 
 def run_page(rows: pd.DataFrame, record: pd.DataFrame | None, notes: list[str]) -> Page:
@@ -102,13 +87,7 @@ def run_page(rows: pd.DataFrame, record: pd.DataFrame | None, notes: list[str]) 
             ("cosines", "the cosine between each pair of terms.", gradient_figures.cosines),
         ]
         drawn = drawn if (own["measure"] == "cosine").any() else drawn[:2]
-        pictures += [
-            Picture(f"{model}-{name}", f"{model}: {caption}", draw(own)) for name, caption, draw in drawn
-        ]
+        pictures += [Picture(f"{model}-{name}", f"{model}: {caption}", draw(own)) for name, caption, draw in drawn]
         largest = own[own["measure"] == "norm"].groupby("term", sort=False)["value"].max()
-        notes += [
-            f"{model}: the {term} term has no gradient on any weight." for term in largest.index[largest == 0]
-        ]
-    return Page(
-        "Gradients of each loss term, by region", notes, sheets, pictures + time_pictures(record), rows
-    )
+        notes += [f"{model}: the {term} term has no gradient on any weight." for term in largest.index[largest == 0]]
+    return Page("Gradients of each loss term, by region", notes, sheets, pictures + time_pictures(record), rows)

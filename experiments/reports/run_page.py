@@ -43,16 +43,12 @@ def data_sheet(splits: dict[str, list[dict[str, Any]]]) -> Sheet:
         for role, parts in splits.items()
         for part in parts
     ]
-    return Sheet(
-        "Data", pd.DataFrame(rows, columns=["Split", "House", "Dates", "Days of data", "Samples"]), 3
-    )
+    return Sheet("Data", pd.DataFrame(rows, columns=["Split", "House", "Dates", "Days of data", "Samples"]), 3)
 
 
 def histories(history: pd.DataFrame) -> dict[str, pd.DataFrame]:
     groups = history.groupby(["model", "stage"], sort=False)
-    return {
-        f"{model}" + ("" if stage == "training" else f", {stage}"): rows for (model, stage), rows in groups
-    }
+    return {f"{model}" + ("" if stage == "training" else f", {stage}"): rows for (model, stage), rows in groups}
 
 
 def merged_notes(runs: dict[str, Run]) -> list[str]:
@@ -61,9 +57,7 @@ def merged_notes(runs: dict[str, Run]) -> list[str]:
     for name, run in runs.items():
         for note in run.notes:
             owners.setdefault(note, []).append(name)
-    return [
-        note if len(names) == len(runs) else f"{'; '.join(names)}: {note}" for note, names in owners.items()
-    ]
+    return [note if len(names) == len(runs) else f"{'; '.join(names)}: {note}" for note, names in owners.items()]
 
 
 def summary_page(run: Run) -> Page:
@@ -76,9 +70,7 @@ def summary_page(run: Run) -> Page:
         *score_sheets(cells, appliance_metrics(identity["labels"]), suffix),
         data_sheet(run.config["splits"]),
     ]
-    scored = dict.fromkeys(
-        part["span"][0] for part in run.config["splits"]["test"] or run.config["splits"]["val"]
-    )
+    scored = dict.fromkeys(part["span"][0] for part in run.config["splits"]["test"] or run.config["splits"]["val"])
     return Page(f"{identity['model']} on {', '.join(scored)}", run.notes, sheets, data=metrics)
 
 

@@ -108,9 +108,7 @@ def spread(rows: pd.DataFrame, index: list[str], across: str) -> pd.DataFrame:
 def metric_sheet(title: str, rows: pd.DataFrame, index: list[str], metrics: list[str]) -> Sheet:
     """One column per metric, from long rows with `metric` and `cell`."""
     grid = spread(rows[rows["metric"].isin(metrics)], index, "metric").reindex(columns=[*index, *metrics])
-    return Sheet(
-        title, grid.set_axis([*map(str.capitalize, index), *map(heading, metrics)], axis=1), len(index)
-    )
+    return Sheet(title, grid.set_axis([*map(str.capitalize, index), *map(heading, metrics)], axis=1), len(index))
 
 
 def summarise(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -30,9 +30,7 @@ def marker(index: int) -> str:
     return MARKERS[index % len(MARKERS)]
 
 
-def panels(
-    count: int, columns: int, width: float, height: float, **shared: bool
-) -> tuple[Figure, list[Axes]]:
+def panels(count: int, columns: int, width: float, height: float, **shared: bool) -> tuple[Figure, list[Axes]]:
     """`count` axes of about `width` by `height` inches, in rows of `columns`."""
     columns = min(columns, count)
     rows = -(-count // columns)

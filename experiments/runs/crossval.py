@@ -22,9 +22,7 @@ def _folds(config: Crossval) -> dict[str, Train]:
     on_disk = plan.open_data(config.data, [])
     names = [selection.find_house(on_disk, spec)[0].name for spec in config.houses]
     if len(names) < 3 or len(set(names)) < len(names):
-        raise InputError(
-            "--houses needs three or more different houses: one each to test, validate and train on."
-        )
+        raise InputError("--houses needs three or more different houses: one each to test, validate and train on.")
     recipe = {field.name: getattr(config, field.name) for field in fields(Recipe)}
     folds = {}
     for place, name in enumerate(names):
@@ -46,9 +44,7 @@ def crossval(config: Crossval, progress: Progress = silent) -> Page:
     per_house = with_cells(summarise(scores[scores["appliance"] == MEAN], ["house", "model"]))
     sheets = [
         *run_page.score_sheets(interval_cells(statistics.across_houses(scores)), shown, ", across houses"),
-        metric_sheet(
-            "Each house left out (mean ± deviation over seeds)", per_house, ["house", "model"], shown
-        ),
+        metric_sheet("Each house left out (mean ± deviation over seeds)", per_house, ["house", "model"], shown),
     ]
     notes = run_page.merged_notes({f"without {house}": run for house, run in runs.items()})
     notes.append(

@@ -104,9 +104,7 @@ def _commit() -> str | None:
 
 
 def describe(parts: Sequence[Recording]) -> list[dict[str, Any]]:
-    return [
-        {"span": selection.span(part), "samples": len(part), "days": round(part.days, 2)} for part in parts
-    ]
+    return [{"span": selection.span(part), "samples": len(part), "days": round(part.days, 2)} for part in parts]
 
 
 def write_config(path: Path, config: dict[str, Any]) -> None:
@@ -141,6 +139,4 @@ def claim(path: Path, config: dict[str, Any]) -> Iterator[None]:
                 write_config(path, config)
             yield
     except filelock.Timeout:
-        raise InputError(
-            f"Another process is writing to {path}. Wait for it, or choose another --out."
-        ) from None
+        raise InputError(f"Another process is writing to {path}. Wait for it, or choose another --out.") from None

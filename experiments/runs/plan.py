@@ -65,9 +65,7 @@ def with_targets(parts: Sequence[Recording], appliances: Sequence[str], role: st
     """The parts that meter any of the appliances, with those as their columns."""
     kept = [part for part in (part.with_appliances(appliances) for part in parts) if part.metered()]
     if parts and not kept:
-        raise InputError(
-            f"No --{role} house meters {' or '.join(appliances)}. Choose other houses or appliances."
-        )
+        raise InputError(f"No --{role} house meters {' or '.join(appliances)}. Choose other houses or appliances.")
     return kept
 
 
@@ -107,9 +105,7 @@ def _idle_notes(task: Task, splits: dict[str, list[Recording]]) -> list[str]:
     }
     notes = []
     for role, consequence in consequences.items():
-        on = np.sum(
-            [part.on.sum(axis=0) for part in _labelled(task, splits[role], task.scaling.thresholds_w)], 0
-        )
+        on = np.sum([part.on.sum(axis=0) for part in _labelled(task, splits[role], task.scaling.thresholds_w)], 0)
         idle = [name for name, count in zip(task.scaling.appliances, on, strict=True) if not count]
         notes += [f"{name} never runs in the {consequence}." for name in idle]
     return notes

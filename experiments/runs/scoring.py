@@ -25,9 +25,7 @@ from experiments.runs import folder, plan
 from experiments.runs.folder import Run
 
 
-def predict(
-    model: Model, parts: Sequence[Recording], labels: Labels, edges: Edges, progress: Progress
-) -> Predictions:
+def predict(model: Model, parts: Sequence[Recording], labels: Labels, edges: Edges, progress: Progress) -> Predictions:
     thresholds_w = model.task.scaling.thresholds_w
     predicted = model.predict(parts, edges == "pad", progress)
     frames = []
@@ -79,9 +77,7 @@ def write_scores(out: Path, model: Model, parts: Sequence[Recording], progress: 
     notes = [*config["notes"], *training_notes(model), *metrics.undefined_notes(scores)]
     folder.write_config(out, config | {"notes": list(dict.fromkeys(notes))})
     page = run_page(Run(out))
-    write_text(
-        out / "report.html", replace(page, pictures=page.pictures + time_pictures(Run(out).gradients)).html()
-    )
+    write_text(out / "report.html", replace(page, pictures=page.pictures + time_pictures(Run(out).gradients)).html())
 
 
 def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
@@ -100,15 +96,11 @@ def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
 
     notes = [*source.config["model_notes"], *data_notes(houses, parts)]
     if parts[0].period_s != scaling.period_s:
-        notes.append(
-            f"The model was trained at {scaling.period_s:g} s and is scored at {parts[0].period_s:g} s."
-        )
+        notes.append(f"The model was trained at {scaling.period_s:g} s and is scored at {parts[0].period_s:g} s.")
     for role, name in [("train", "training"), ("val", "validation")]:
         seen = source.config["splits"][role]
         if any(selection.overlap(selection.span(part), other["span"]) for part in parts for other in seen):
-            notes.append(
-                f"Not a test on unseen data: some of these samples were in the model's {name} split."
-            )
+            notes.append(f"Not a test on unseen data: some of these samples were in the model's {name} split.")
     identity = source.config["identity"] | {"labels": config.labels, "edges": config.edges}
     identity["data"] = identity["data"] | {"test": selection.fingerprint(parts)}
     stored = {

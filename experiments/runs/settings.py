@@ -53,9 +53,7 @@ def parse(task: Task, assignments: Sequence[str]) -> dict[str, Any]:
 def parse_numbers(task: Task, assignments: Sequence[str]) -> dict[str, float]:
     numbers = parse(task, assignments)
     if fixed := [name for name in numbers if name not in task.numbers()]:
-        raise InputError(
-            f"{fixed[0]} is fixed when a run is compiled. These can vary: {', '.join(task.numbers())}."
-        )
+        raise InputError(f"{fixed[0]} is fixed when a run is compiled. These can vary: {', '.join(task.numbers())}.")
     return numbers
 
 
@@ -68,11 +66,7 @@ def thresholds_w(appliances: Sequence[str], assignments: Sequence[str]) -> dict[
 
 def members(task: Task, config: Train) -> list[Member]:
     """Every variant, times every point of the sweep, times every seed."""
-    if (
-        not config.seeds
-        or len(set(config.seeds)) < len(config.seeds)
-        or not all(0 <= s < 2**32 for s in config.seeds)
-    ):
+    if not config.seeds or len(set(config.seeds)) < len(config.seeds) or not all(0 <= s < 2**32 for s in config.seeds):
         raise InputError("--seeds needs one or more different whole numbers from 0 up, such as 0 1 2.")
     variants = [variant.partition(":") for variant in config.variants or (":",)]
     if bare := [label for label, colon, _ in variants if not colon]:

@@ -46,31 +46,21 @@ def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
         trainer = Trainer(task, planned.members, planned.windows("train", task), config.members_at_once)
         recorder = None
         if config.trace_gradients and stage == "training":
-            recorder = Recorder(
-                out / "checkpoints" / "gradients", config.model, task, planned.members, trainer.train
-            )
+            recorder = Recorder(out / "checkpoints" / "gradients", config.model, task, planned.members, trainer.train)
         description = f"{stage.capitalize()} {config.model}"
         val = planned.windows("val", task)
-        states, rows = fit(
-            trainer, val, out / "checkpoints" / stage, pretrained, recorder, progress, description
-        )
+        states, rows = fit(trainer, val, out / "checkpoints" / stage, pretrained, recorder, progress, description)
         pretrained, history = states.best, history + _named(planned, stage, states, rows)
         if recorder:
             recorder.write(out / "gradients.csv", pd.DataFrame(_named(planned, stage, states, rows)))
     usable = np.flatnonzero(states.best_epoch)
     if not len(usable):
-        raise InputError(
-            "Every seed's loss stopped being finite in the first epoch. Try a lower learning_rate."
-        )
-    return Model(
-        config.model, planned.task, [planned.members[i] for i in usable], take(states.best, usable), history
-    )
+        raise InputError("Every seed's loss stopped being finite in the first epoch. Try a lower learning_rate.")
+    return Model(config.model, planned.task, [planned.members[i] for i in usable], take(states.best, usable), history)
 
 
 def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
-    unscored = (
-        [] if planned.splits["test"] else ["No test house: the scores are those of the validation data."]
-    )
+    unscored = [] if planned.splits["test"] else ["No test house: the scores are those of the validation data."]
     stored = {
         "command": asdict(planned.config) | {"out": out},
         "identity": planned.identity(),
@@ -87,9 +77,7 @@ def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
             _fit(planned, out, progress).save(out / "model")
         shutil.rmtree(out / "checkpoints", ignore_errors=True)
         if not Run(out).finished:
-            write_scores(
-                out, Model.load(out / "model"), planned.splits["test"] or planned.splits["val"], progress
-            )
+            write_scores(out, Model.load(out / "model"), planned.splits["test"] or planned.splits["val"], progress)
     return Run(out)
 
 

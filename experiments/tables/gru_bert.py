@@ -15,9 +15,7 @@ _ELECTRICITY = Row("ELECTRIcity", "electricity")
 _PROPOSED = (Row("GRU+BERT", "gru-bert"), Row("Bi-GRU+BERT", "bigru-bert"))
 _ALL = (Row("GRU+", "gru"), Row("LSTM+", "lstm"), Row("CNN", "seq2seq"), _BERT, _ELECTRICITY, *_PROPOSED)
 _LONGER = tuple(Row(f"{row.label}, 60 epochs", row.model, epochs=60) for row in _PROPOSED)
-_NO_CONVOLUTION = tuple(
-    Row(f"{row.label}, no convolution", row.model, ("convolution=false",)) for row in _PROPOSED
-)
+_NO_CONVOLUTION = tuple(Row(f"{row.label}, no convolution", row.model, ("convolution=false",)) for row in _PROPOSED)
 _GRU_LAST = (
     Row("BERT+GRU", "gru-bert", ("recurrence_last=true",)),
     Row("BERT+Bi-GRU", "bigru-bert", ("recurrence_last=true",)),
@@ -74,9 +72,7 @@ PRESETS = {
         ),
     ),
     **{
-        f"grubert-{number}": replace(
-            _ukdale, title=f"GRU+BERT Table {number}: UK-DALE, {name}", appliances=(name,)
-        )
+        f"grubert-{number}": replace(_ukdale, title=f"GRU+BERT Table {number}: UK-DALE, {name}", appliances=(name,))
         for number, name in enumerate(("kettle", "fridge", "washing_machine", "microwave", "dishwasher"), 5)
     },
     "grubert-10": replace(
@@ -98,9 +94,7 @@ PRESETS = {
         scored_on=REDD,
         published="",
     ),
-    "grubert-conv-ukdale": _ablation(
-        _ukdale, "GRU+BERT Figures 9-10: no convolution, UK-DALE", _NO_CONVOLUTION
-    ),
+    "grubert-conv-ukdale": _ablation(_ukdale, "GRU+BERT Figures 9-10: no convolution, UK-DALE", _NO_CONVOLUTION),
     "grubert-conv-redd": _ablation(_redd, "GRU+BERT Figures 11-12: no convolution, REDD", _NO_CONVOLUTION),
     "grubert-order-ukdale": _ablation(_ukdale, "GRU+BERT Figures 13-14: the GRU last, UK-DALE", _GRU_LAST),
     "grubert-order-redd": _ablation(_redd, "GRU+BERT Figures 15-16: the GRU last, REDD", _GRU_LAST),

@@ -63,9 +63,7 @@ def _dry_run(narrowed: Narrowed, jobs: list[Job]) -> Page:
         "The estimate comes from each model's FLOPs and a timed matrix product, and may be off by a factor of two."
     )
     sheet = Sheet(narrowed.preset.title, data.assign(Minutes=data["Minutes"].map("{:,.1f}".format)), 2)
-    return Page(
-        narrowed.preset.title, [*pages.departure_notes(narrowed.departures), total], [sheet], data=data
-    )
+    return Page(narrowed.preset.title, [*pages.departure_notes(narrowed.departures), total], [sheet], data=data)
 
 
 def _measure(narrowed: Narrowed, progress: Progress) -> Page:
@@ -107,9 +105,7 @@ def table(config: Table, progress: Progress = silent) -> Page:
     check_out(Path(config.out))
     if narrowed.preset.split is None:
         if config.dry_run:
-            return Page(
-                narrowed.preset.title, ["This table trains nothing. Measuring takes about a minute."], []
-            )
+            return Page(narrowed.preset.title, ["This table trains nothing. Measuring takes about a minute."], [])
         page = _measure(narrowed, progress)
     else:
         narrowed.check_data()

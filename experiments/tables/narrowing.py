@@ -32,14 +32,10 @@ def preset_named(name: str) -> Preset:
 
 def _rows(preset: Preset, wanted: Sequence[str]) -> tuple[Row, ...]:
     def names(row: Row) -> set[str]:
-        return {row.model, row.label.lower()} | (
-            {row.label.split()[0].lower()} if row.numbers is not None else set()
-        )
+        return {row.model, row.label.lower()} | ({row.label.split()[0].lower()} if row.numbers is not None else set())
 
     if unknown := [name for name in wanted if not any(name.lower() in names(row) for row in preset.rows)]:
-        choices = dict.fromkeys(
-            row.model if row.numbers is None else row.label.split()[0] for row in preset.rows
-        )
+        choices = dict.fromkeys(row.model if row.numbers is None else row.label.split()[0] for row in preset.rows)
         raise InputError(f"This table has no model {unknown[0]}. Choose from: {', '.join(choices)}.")
     return tuple(row for row in preset.rows if not wanted or names(row) & {name.lower() for name in wanted})
 
@@ -52,9 +48,7 @@ def _houses(preset: Preset, config: Table) -> dict[str, tuple[str, ...]]:
     """The houses of each role. `scored` is set where they are not the runs' own test houses."""
     if preset.split is None:
         return {}
-    houses = {
-        role: getattr(config, role) or _qualified(preset.split, role) for role in ("train", "val", "test")
-    }
+    houses = {role: getattr(config, role) or _qualified(preset.split, role) for role in ("train", "val", "test")}
     if isinstance(preset.scored_on, Split):
         return houses | {
             "test": _qualified(preset.split, "test"),
@@ -139,9 +133,7 @@ def narrow(config: Table) -> Narrowed:
     if preset.passes < 1:
         raise InputError("--passes must be 1 or more.")
     houses, papers = _houses(preset, config), _houses(paper, Table(name=config.name))
-    changes = {
-        f"--{role}": (houses[role], papers[role]) for role in ("train", "val", "test") if role in houses
-    }
+    changes = {f"--{role}": (houses[role], papers[role]) for role in ("train", "val", "test") if role in houses}
     if isinstance(paper.scored_on, Split):
         changes["--test"] = houses["scored"], papers["scored"]
     changes |= {

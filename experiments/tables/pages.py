@@ -25,15 +25,11 @@ Done = list[tuple[Job, Run]]
 
 def published(name: str) -> pd.DataFrame:
     """Long rows. The source is `paper`, or `paper, quoted` for numbers that the paper took from others."""
-    with (files("experiments.tables") / "published" / f"{PRESETS[name].published or name}.csv").open(
-        "rb"
-    ) as file:
+    with (files("experiments.tables") / "published" / f"{PRESETS[name].published or name}.csv").open("rb") as file:
         wide = pd.read_csv(file, dtype=str)
     long = wide.melt(["model", "source", "appliance"], var_name="metric", value_name="cell").dropna()
     numbers = long["cell"].str.partition(" ± ")
-    long = long.assign(
-        value=numbers[0].str.replace(",", "").astype(float), deviation=pd.to_numeric(numbers[2])
-    )
+    long = long.assign(value=numbers[0].str.replace(",", "").astype(float), deviation=pd.to_numeric(numbers[2]))
     return long.assign(appliance=long["appliance"].mask(long["metric"].isin(run_page.JOINT_METRICS), JOINT))
 
 
@@ -47,9 +43,7 @@ def _published_rows(narrowed: Narrowed) -> pd.DataFrame:
     models = [row.label for row in preset.rows] + ([] if narrowed.config.models else list(preset.quoted_only))
     covered = set(rows["appliance"]) - {MEAN, JOINT}
     with_mean = not preset.by_appliance or covered == set(preset.appliances)
-    return rows[
-        rows["model"].isin(models) & rows["appliance"].isin([*preset.appliances, JOINT, *[MEAN] * with_mean])
-    ]
+    return rows[rows["model"].isin(models) & rows["appliance"].isin([*preset.appliances, JOINT, *[MEAN] * with_mean])]
 
 
 def page(narrowed: Narrowed, scores: pd.DataFrame, notes: list[str], departures: list[str]) -> Page:
@@ -88,9 +82,7 @@ def _run_scores(job: Job, run: Run) -> pd.DataFrame:
         (appliance,), house = job.config.appliances, run.config["splits"]["train"][0]["span"][0]
         errors = scores[(scores["metric"] == "mae") & (scores["appliance"] == appliance)]
         share = errors.assign(metric="mae_share", value=errors["value"] / rule(house, appliance).limit_w)
-        effort = run.history.groupby(["model", "seed"]).agg(
-            epochs=("epoch", "max"), minutes=("seconds", "sum")
-        )
+        effort = run.history.groupby(["model", "seed"]).agg(epochs=("epoch", "max"), minutes=("seconds", "sum"))
         effort = effort.assign(minutes=effort["minutes"] / 60).melt(var_name="metric", ignore_index=False)
         scores = pd.concat([scores, share, effort.reset_index().assign(appliance=appliance)])
     return scores.assign(model=scores["model"].replace(_names(job)))
@@ -114,9 +106,7 @@ def _traced(done: Done, appliance: str) -> Predictions:
         watts = {(names[model], seed): values for (model, seed), values in predictions.watts.items()}
         named.append(("", replace(predictions, watts=watts)))
     shared = join(named)
-    return replace(
-        shared, watts={key: watts for key, watts in shared.watts.items() if key[0] in shared.models[-3:]}
-    )
+    return replace(shared, watts={key: watts for key, watts in shared.watts.items() if key[0] in shared.models[-3:]})
 
 
 def _pictures(narrowed: Narrowed, done: Done, data: pd.DataFrame) -> Iterator[Picture]:
@@ -139,9 +129,7 @@ def _pictures(narrowed: Narrowed, done: Done, data: pd.DataFrame) -> Iterator[Pi
         histories |= {title + which: rows for title, rows in named.items()}
     yield Picture("curves", run_page.CURVES, figures.curves(histories))
     traced = {name: _traced(done, name) for name in preset.appliances}
-    yield Picture(
-        "traces", run_page.TRACES, figures.traces({k: v for k, v in traced.items() if k in v.metered})
-    )
+    yield Picture("traces", run_page.TRACES, figures.traces({k: v for k, v in traced.items() if k in v.metered}))
 
 
 def results_page(narrowed: Narrowed, done: Done) -> Page:
@@ -150,23 +138,15 @@ def results_page(narrowed: Narrowed, done: Done) -> Page:
         for role in ("train", "val", "test")
     }
     paper_days = narrowed.preset.split.train_days if narrowed.preset.split else 0
-    excerpt = [f"an excerpt, where the paper trains on about {paper_days:g} days"] * (
-        days["train"] < 0.6 * paper_days
-    )
-    amounts = (
-        "Days of data: " + ", ".join(f"{role} {count:.1f}" for role, count in days.items() if count) + "."
-    )
+    excerpt = [f"an excerpt, where the paper trains on about {paper_days:g} days"] * (days["train"] < 0.6 * paper_days)
+    amounts = "Days of data: " + ", ".join(f"{role} {count:.1f}" for role, count in days.items() if count) + "."
     # The table states its budget and its reconstructions once, for all of its runs.
     stated = ("Reduced budget", *(f"{row.model} is a reconstruction" for row in narrowed.preset.rows))
     notes = dict.fromkeys(note for _, run in done for note in run.notes if not note.startswith(stated))
     reduced = ["a reduced budget"] * any(note.startswith(stated[0]) for _, run in done for note in run.notes)
     table = page(narrowed, _scores(narrowed, done), [amounts, *notes], reduced + excerpt)
     pictures = list(_pictures(narrowed, done, table.data))
-    caveats = [
-        word for word in ("Simulated data", "an excerpt", "a reduced budget") if word in " ".join(table.notes)
-    ]
+    caveats = [word for word in ("Simulated data", "an excerpt", "a reduced budget") if word in " ".join(table.notes)]
     for picture in pictures if caveats else []:
-        picture.figure.supxlabel(
-            f"Ours: {', '.join(caveats).lower()}", x=0.99, ha="right", size=7, color="#555555"
-        )
+        picture.figure.supxlabel(f"Ours: {', '.join(caveats).lower()}", x=0.99, ha="right", size=7, color="#555555")
     return replace(table, pictures=pictures)

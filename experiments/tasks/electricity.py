@@ -28,18 +28,12 @@ class Electricity(Bert):
 
     def pretraining(self) -> Task | None:
         first = Filling(scaling=self.scaling, **self.settings())
-        return (
-            replace(first, epochs=min(self.pretraining_epochs, self.epochs))
-            if self.pretraining_epochs
-            else None
-        )
+        return replace(first, epochs=min(self.pretraining_epochs, self.epochs)) if self.pretraining_epochs else None
 
     def adopt(self, fresh: Variables, pretrained: Variables) -> Variables:
         """The discriminator's weights, under a new output layer."""
         learnt = pretrained["params"]["discriminator"]
-        return {
-            "params": learnt | {"decoder": learnt["decoder"] | {"out": fresh["params"]["decoder"]["out"]}}
-        }
+        return {"params": learnt | {"decoder": learnt["decoder"] | {"out": fresh["params"]["decoder"]["out"]}}}
 
 
 @dataclass(frozen=True)

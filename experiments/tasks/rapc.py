@@ -52,9 +52,7 @@ class Rapc(PointTask):
         terms = {"power": self.lambda_power * losses.power(predicted_w, true_w, known, weights)}
         if self.residual_branch:
             residual_w = outputs["residual"]
-            terms["res"] = self.lambda_res * losses.residual(
-                predicted_w, residual_w, aggregate_w, true_w, known
-            )
+            terms["res"] = self.lambda_res * losses.residual(predicted_w, residual_w, aggregate_w, true_w, known)
             terms["agg"] = self.lambda_agg * losses.reconstruction(predicted_w, residual_w, aggregate_w)
         terms["over"] = self.lambda_over * losses.overestimation(predicted_w, aggregate_w)
         return {name: values.mean() for name, values in terms.items()}

@@ -14,9 +14,7 @@ AGGREGATE_W = 1000.0
 TRUE_W = 600.0
 
 
-def plane(
-    numbers: dict[str, float], aggregate_w: float = AGGREGATE_W, true_w: float = TRUE_W
-) -> pd.DataFrame:
+def plane(numbers: dict[str, float], aggregate_w: float = AGGREGATE_W, true_w: float = TRUE_W) -> pd.DataFrame:
     """Each weighted term and their total, with its two derivatives, at a grid of predictions for one sample.
 
     One appliance of AAW weight 1 stands for the target sum. The grid lies off every kink of the default sample.
@@ -39,9 +37,7 @@ def plane(
     grid = pd.DataFrame(np.asarray(points), columns=["target_sum_w", "residual_w"])
     grid["region"] = np.array(task.region_names)[regions]
     frames = [
-        grid.assign(
-            term=term, loss=values[term], d_target_sum=slopes[term][:, 0], d_residual=slopes[term][:, 1]
-        )
+        grid.assign(term=term, loss=values[term], d_target_sum=slopes[term][:, 0], d_residual=slopes[term][:, 1])
         for term in terms(points[0])
     ]
     return pd.concat(frames, ignore_index=True)

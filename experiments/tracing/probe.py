@@ -47,9 +47,7 @@ class Probe:
         self._terms: list[str] = []
         jax.eval_shape(lambda key: self._layers.extend(task.init(key)["params"]), jax.random.key(0))
 
-    def _batch_sums(
-        self, variables: Variables, numbers: dict[str, Array], batch: Batch, key: Array
-    ) -> dict[str, Any]:
+    def _batch_sums(self, variables: Variables, numbers: dict[str, Array], batch: Batch, key: Array) -> dict[str, Any]:
         task = self._task.with_settings(numbers)
         corrupt_key, dropout_key = jax.random.split(key)
         window_w, targets = task.corrupt(batch, corrupt_key)
@@ -58,9 +56,7 @@ class Probe:
             variables["params"],
         )
         self._terms = list(task.terms(outputs, targets))
-        on_outputs = jax.jacrev(lambda outputs: jnp.stack(list(task.terms(outputs, targets).values())))(
-            outputs
-        )
+        on_outputs = jax.jacrev(lambda outputs: jnp.stack(list(task.terms(outputs, targets).values())))(outputs)
         counted = targets.known.any(axis=-1)
         inside = jax.nn.one_hot(task.region(outputs, targets), len(task.region_names), axis=0) * counted[None]
 
@@ -72,9 +68,7 @@ class Probe:
         sums: dict[str, Any] = {"samples": _with_all(inside.sum(axis=(1, 2))), "outputs": {}, "layers": {}}
         for name, gradient in split.items():
             # Terms are means over the batch, so this is the slope of one sample's own loss.
-            each = _with_all(gradient).reshape(
-                -1, len(self._terms), counted.size, outputs[name].size // counted.size
-            )
+            each = _with_all(gradient).reshape(-1, len(self._terms), counted.size, outputs[name].size // counted.size)
             each = each * counted.sum()
             opposed = jnp.einsum("rtnk,runk->rtun", each, each) < 0
             sums["outputs"][name] = {
@@ -91,9 +85,7 @@ class Probe:
         terms, samples = list(enumerate(self._terms)), sums["samples"]
         layers = {layer: sums["layers"][layer] for layer in self._layers}
         layers[WEIGHTS] = sum(layers.values())
-        grams = {name: output["gram"] for name, output in sums["outputs"].items()} | {
-            WEIGHTS: layers[WEIGHTS]
-        }
+        grams = {name: output["gram"] for name, output in sums["outputs"].items()} | {WEIGHTS: layers[WEIGHTS]}
         for r, region in enumerate([*self._task.region_names, ALL]):
             yield region, "share", "", "", "", samples[r] / samples[-1]
             for (name, output), (t, term) in product(sums["outputs"].items(), terms):
@@ -124,9 +116,6 @@ class Probe:
             found = [self._sums(*own, take(self._batches, at), jax.random.key(at)) for at in range(batches)]
             sums = jax.tree.map(lambda *parts: np.sum(parts, axis=0, dtype=np.float64), *found)
             with np.errstate(invalid="ignore", divide="ignore"):
-                rows += [
-                    (member_label(model, member.variant), member.seed, *row)
-                    for row in self._rows(sums, batches)
-                ]
+                rows += [(member_label(model, member.variant), member.seed, *row) for row in self._rows(sums, batches)]
             advance(1)
         return pd.DataFrame(rows, columns=COLUMNS)

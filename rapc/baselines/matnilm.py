@@ -47,9 +47,7 @@ class MatNilmNet(nn.Module):
 
     @nn.compact
     def __call__(self, window: Array, train: bool) -> dict[str, Array]:
-        streams = [
-            ConvStack((*SEQ2POINT, (WIDTH, 5, 1, 6)), name="trunk")(window[..., None])
-        ] * self.appliances
+        streams = [ConvStack((*SEQ2POINT, (WIDTH, 5, 1, 6)), name="trunk")(window[..., None])] * self.appliances
         for number in (1, 2, 3):
             streams = Block(last=number == 3, name=f"block{number}")(streams)
         power, state = (

@@ -1,0 +1,36 @@
+"""Small inputs that several test files need."""
+
+import jax
+import numpy as np
+
+from data_pipeline.recording import Recording
+from data_pipeline.windows import Batch, Targets
+
+
+def recording(bins, aggregate_w=None, house="refit/1", period_s=8.0, **appliance_w):
+    bins = np.asarray(bins, np.int64)
+    aggregate_w = np.asarray(bins if aggregate_w is None else aggregate_w, np.float32)
+    appliance_w = appliance_w or {"fridge": aggregate_w}
+    columns = np.column_stack(list(appliance_w.values())).astype(np.float32)
+    return Recording(house, period_s, bins * round(period_s * 1000), aggregate_w, tuple(appliance_w), columns)
+
+
+def random_batch(task, size, seed=0):
+    rng, geometry = np.random.default_rng(seed), task.geometry
+    window_w = rng.gamma(1, 700, (size, geometry.length)).astype(np.float32)
+    shape = (size, geometry.span, len(task.scaling.appliances))
+    true_w = (rng.random(shape) * task.scaling.limit_w * (rng.random(shape) < 0.4)).astype(np.float32)
+    centre_w = window_w[:, geometry.before : geometry.before + geometry.span]
+    return Batch(window_w, Targets(centre_w, true_w, true_w >= task.scaling.threshold_w, np.ones(shape, bool)))
+
+
+def random_variables(task, seed=0, size=0.1):
+    """Weights without compiling the initialiser, with no zero bias or unit scale to hide a fault."""
+
+    rng = np.random.default_rng(seed)
+
+    def draw(path, leaf):
+        positive = path[-1].key in ("scale", "var")
+        return (rng.uniform(0.5, 1.5, leaf.shape) if positive else rng.normal(0, size, leaf.shape)).astype(np.float32)
+
+    return jax.tree.map_with_path(draw, jax.eval_shape(task.init, jax.random.key(0)))

@@ -1,0 +1,1 @@
+"""Independent PyTorch twins, written from the papers with PyTorch's own layers."""
