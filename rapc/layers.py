@@ -94,10 +94,26 @@ def attend(query: Array, key: Array, value: Array, heads: int, rate: float = 0, 
     return (dropout(jax.nn.softmax(scores), rate, rng) @ split(value)).swapaxes(1, 2).reshape(query.shape)
 
 
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def peak(x: Array, axis: int) -> Array:
+    """`x.max(axis)`, with a gradient that is always finite."""
+    return x.max(axis)
+
+
+@peak.defjvp
+def _peak_tangent(axis: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """JAX's own rule divides by the count of `x == max`. XLA may work `x` out twice, once with a fused
+    multiply-add, and then that count can be 0. So allow for rounding, and never divide by 0."""
+    (x,), (dx,) = primals, tangents
+    top = x.max(axis, keepdims=True)
+    hits = x >= top - 1e-6 * (1 + abs(top))
+    return top.squeeze(axis), jnp.where(hits, dx, 0).sum(axis) / jnp.maximum(hits.sum(axis, dtype=x.dtype), 1)
+
+
 def max_pool(x: Array, size: int) -> Array:
     """Over time, in groups of `size`. A short last group is filled with its last sample."""
     filled = jnp.pad(x, [(0, 0), (0, -x.shape[1] % size), (0, 0)], "edge")
-    return filled.reshape(x.shape[0], -1, size, x.shape[2]).max(axis=2)
+    return peak(filled.reshape(x.shape[0], -1, size, x.shape[2]), 2)
 
 
 class ConvStack(nn.Module):

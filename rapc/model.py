@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from rapc.layers import Conv
+from rapc.layers import Conv, peak
 
 Dense = partial(nn.Dense, kernel_init=nn.initializers.glorot_uniform())
 
@@ -65,7 +65,7 @@ class RapcNet(nn.Module):
             x = ResidualBlock(features, taps, name=f"block{number}")(x, train)
         for number, dilation in enumerate([2, 4], 1):
             x = nn.relu(ConvBlock(128, 3, dilation=dilation, name=f"dilated{number}")(x, train))
-        h = jnp.concatenate([x.mean(axis=1), x.max(axis=1)], axis=-1)  # Equation 7
+        h = jnp.concatenate([x.mean(axis=1), peak(x, 1)], axis=-1)  # Equation 7
         outputs = {"appliances": Branch(256, self.appliances, name="appliance_branch")(h)[:, None]}
         if self.residual:
             outputs["residual"] = Branch(64, 1, name="residual_branch")(h)

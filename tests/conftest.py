@@ -38,8 +38,8 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def refit(tmp_path_factory):
-    """A simulated day of five houses. House 1 meters no kettle and no microwave."""
-    return layouts.write(tmp_path_factory.mktemp("refit"), "refit", (1, 2, 3, 9, 20), days=1)
+    """Some simulated hours of five houses. House 1 meters no kettle and no microwave."""
+    return layouts.write(tmp_path_factory.mktemp("refit"), "refit", (1, 2, 3, 9, 20), days=0.2)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from experiments.evaluation.metrics import JOINT
 from experiments.evaluation.predictions import ALWAYS_OFF, Predictions
 from experiments.reports.sheet import heading
 from experiments.reports.style import GREY, colour, legend, marker, panels, styled
@@ -80,7 +81,7 @@ def _trace(ax: Axes, predictions: Predictions, appliance: str, models: list[str]
 
 @styled
 def traces(each: Mapping[str, Predictions]) -> Figure:
-    """Per appliance, true and predicted power, with ON states as strips below. The first seed of four models at most."""
+    """True and predicted power, with ON states as strips below, for the first seed of up to four models."""
     figure, axes = panels(len(each), 1, 9, 2.1)
     for ax, (appliance, predictions) in zip(axes, each.items(), strict=True):
         _trace(ax, predictions, appliance, predictions.models[:4])
@@ -130,7 +131,8 @@ def feasibility(summary: pd.DataFrame, published: pd.DataFrame) -> Figure:
     for index, model in enumerate(summary["model"].unique()):
         shade = GREY if model == ALWAYS_OFF else colour(index)
         for frame, fill, label in [(summary, shade, model), (published, "white", None)]:
-            rows = frame[frame["model"] == model].set_index("metric").reindex(["target_sum_mae", "over_ratio"])
+            rows = frame[(frame["model"] == model) & (frame["appliance"] == JOINT)]
+            rows = rows.set_index("metric").reindex(["target_sum_mae", "over_ratio"])
             (x, y), (dx, dy) = rows["value"], rows["deviation"].fillna(0)
             look = {"marker": marker(index), "color": shade, "mfc": fill, "ls": "", "elinewidth": 0.7}
             ax.errorbar(x, y, [[min(dy, y)], [dy]], dx, label=label, clip_on=False, **look)  # type: ignore[arg-type]

@@ -14,8 +14,8 @@ def _signed(value: float) -> str:
 
 
 def _sheet(title: str, rows: pd.DataFrame, index: list[str], across: str) -> Sheet:
-    grid = spread(rows, index, across)
-    return Sheet(title, grid.rename(columns={name: name.capitalize() for name in index}), len(index))
+    headings = {name: name.capitalize() for name in index}
+    return Sheet(title, spread(rows.rename(columns=headings), list(headings.values()), across), len(index))
 
 
 def plane_page(field: pd.DataFrame, aggregate_w: float, true_w: float) -> Page:

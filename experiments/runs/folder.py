@@ -119,9 +119,9 @@ def _check_same(path: Path, identity: dict[str, Any]) -> None:
     if (path / "config.json").exists():
         stored, wanted = Run(path).config.get("identity", {}), json.loads(json.dumps(identity))
         if differing := [key for key in wanted | stored if stored.get(key) != wanted.get(key)]:
+            what = ", ".join(differing).replace("members", "seeds or sweep")
             raise InputError(
-                f"{path} holds a different run (it differs in {', '.join(differing).replace('members', 'seeds or sweep')}). "
-                "Choose another --out, or delete that folder."
+                f"{path} holds a different run (it differs in {what}). Choose another --out, or delete that folder."
             )
     elif path.exists() and any(not entry.name.startswith((_LOCK, PARTIAL)) for entry in path.iterdir()):
         raise InputError(f"{path} holds other files. Choose a new or empty folder for --out.")

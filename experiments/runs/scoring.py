@@ -55,7 +55,7 @@ def training_notes(model: Model) -> list[str]:
     trained = history[history["stage"] == "training"]
     kept = trained[trained["kept"]].set_index(["model", "seed"])["epoch"]
     return [
-        f"{row.model}, seed {row.seed}: the loss was not finite in epoch {row.epoch} of {row.stage}, so it was stopped. "
+        f"{row.model}, seed {row.seed}: the loss was not finite in {row.stage} epoch {row.epoch}, so it was stopped. "
         + (
             f"It is scored with its best weights, from epoch {kept[row.model, row.seed]}."
             if (row.model, row.seed) in kept.index

@@ -25,7 +25,7 @@ SEEDS = [Member(0), Member(1), Member(2)]
 class TinyNet(nn.Module):
     @nn.compact
     def __call__(self, window, train):
-        x = nn.Dropout(0.2, deterministic=not train)(nn.BatchNorm(not train)(nn.Dense(4)(window)))
+        x = nn.Dropout(0.2, deterministic=not train)(nn.BatchNorm(not train)(nn.Dense(4, use_bias=False)(window)))
         return {"appliances": nn.Dense(2)(x)[:, None]}
 
 
@@ -52,7 +52,7 @@ def prepare(refit):
     def prepare(task, **settings):
         small = {"scaling": scaling.measure(parts, THRESHOLDS_W), "batch_size": 8, "steps_per_epoch": 3}
         task = task.with_settings(small | settings)
-        return task, Windows(parts, task.geometry, 97)
+        return task, Windows(parts, task.geometry, 29)
 
     return prepare
 

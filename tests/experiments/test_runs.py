@@ -103,7 +103,7 @@ def test_bad_input_gets_one_message_and_writes_nothing(nilm, refit, tmp_path, fl
 
 def test_a_folder_that_holds_something_else_is_left_alone(run, config, tmp_path):
     before = contents(run.path)
-    other_data = layouts.write(tmp_path / "other", "refit", (1, 2, 9, 20), days=1, seed=1)
+    other_data = layouts.write(tmp_path / "other", "refit", (1, 2, 9, 20), days=0.2, seed=1)
     for changed, message in [
         (replace(config, epochs=3), "differs in settings"),
         (replace(config, data=(other_data,)), "differs in data"),
@@ -145,7 +145,7 @@ def test_a_newer_or_damaged_run_gets_a_message(run, nilm, tmp_path):
 
 
 def test_a_diverged_member_is_reported_and_users_text_stays_text(config, tmp_path):
-    data = layouts.write(tmp_path / "data", "table", [1], days=0.5) / "home1.csv"
+    data = layouts.write(tmp_path / "data", "table", [1], days=0.2) / "home1.csv"
     data = data.rename(data.with_name("<i>$home$.csv"))
     houses = {"train": ("0%..60%",), "val": ("60%..80%",), "test": ("80%..100%",)}
     variants = ("=<b>x:", "wild:learning_rate=1e37")

@@ -39,7 +39,7 @@ def data(tmp_path_factory):
     }
     layouts.write(root / "refit", "refit-2015", [2], days=0.01)
     for house, start in sorted(starts):
-        piece = layouts.write(root / f"{house}-{start}", "refit-2015", [int(house)], 0.08, start) / f"House{house}.csv"
+        piece = layouts.write(root / f"{house}-{start}", "refit-2015", [int(house)], 0.02, start) / f"House{house}.csv"
         with (root / "refit" / piece.name).open("a") as file:
             file.write(piece.read_text())
     layouts.write(root / "ukdale", "ukdale", days=0.2)

@@ -47,8 +47,8 @@ def test_norms_and_cosines_are_those_of_the_training_gradient():
 
     res, agg = gradient((0.0, 0.2, 0.0, 0.0)), gradient((0.0, 0.0, 0.3, 0.0))
     cosine = optax.tree.vdot(res, agg) / (optax.tree.norm(res) * optax.tree.norm(agg))
-    assert value["norm", "all", "block2", "agg", ""] == pytest.approx(optax.tree.norm(agg["block2"]), rel=1e-3)
-    assert value["cosine", "all", "weights", "res", "agg"] == pytest.approx(cosine, abs=1e-3)
+    assert value["norm", "all", "block2", "agg", ""] == pytest.approx(float(optax.tree.norm(agg["block2"])), rel=1e-3)
+    assert value["cosine", "all", "weights", "res", "agg"] == pytest.approx(float(cosine), abs=1e-3)
 
     shares = [value["share", region, "", "", ""] for region in task.region_names]
     assert min(shares) > 0 and sum(shares) == pytest.approx(1)
@@ -61,7 +61,9 @@ def test_norms_and_cosines_are_those_of_the_training_gradient():
     aggregate_w, true_w = batch.targets.aggregate_w, batch.targets.appliance_w[..., 0]
     above_label = outputs["residual"] > np.maximum(aggregate_w - true_w, 0)
     above_total = outputs["residual"] + outputs["appliances"][..., 0] > aggregate_w
-    assert value["opposed", "all", "residual", "res", "agg"] == pytest.approx(np.mean(above_label != above_total))
+    assert value["opposed", "all", "residual", "res", "agg"] == pytest.approx(
+        float(np.mean(above_label != above_total))
+    )
 
 
 def test_tracing_a_gru_bert_run_changes_nothing_and_shows_that_the_margin_has_no_gradient(refit, tmp_path, monkeypatch):
