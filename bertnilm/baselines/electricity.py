@@ -7,15 +7,14 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bertnilm import masking
-from bertnilm.model import BertNet
 
 
 class Pretraining(nn.Module):
     """Returns, each [batch, time, 1]: the `window`, its `restored` form, the logit that a sample was
     `filled`, and which samples were `chosen`. Validation always masks with the same key."""
 
-    generator: BertNet
-    discriminator: BertNet
+    generator: nn.Module
+    discriminator: nn.Module
     mask_share: ArrayLike
 
     def __call__(self, window: Array, train: bool) -> dict[str, Array]:

@@ -73,7 +73,7 @@ def read_channel(path: Path, period_s: float, mains: bool = False) -> Channel:
     """One file of `unix_seconds watts` lines."""
     dialect = delimited.sniff(
         path,
-        lambda cells: len(cells) == 2 and delimited.is_number(cells[0]),
+        lambda cells: len(cells) >= 2 and not any(cells[2:]) and delimited.is_number(cells[0]),
         "lines of Unix seconds and watts",
         header=False,
         separators=" \t;,",

@@ -26,6 +26,8 @@ class Dialect:
     decimal: str
     first_line: int
     columns: tuple[str, ...]
+    worded: frozenset[int]
+    """Columns that begin with words and no number, such as remarks."""
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -43,7 +45,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", cell))
+    return bool(re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", cell, re.ASCII))
 
 
 def sniff(
@@ -58,9 +60,15 @@ def sniff(
     for number, line in enumerate(head[:50]):
         for separator in separators:
             if (cells := _cells(line, separator)) and is_start(cells):
-                body = [cell for row in head[number + header :] for cell in _cells(row, separator)]
-                return Dialect(path, separator, _decimal(path, separator, body), number + header, tuple(cells))
+                rows = [_cells(row, separator) for row in head[number + header :]]
+                decimal = _decimal(path, separator, [cell for row in rows for cell in row])
+                return Dialect(path, separator, decimal, number + header, tuple(cells), _worded(rows))
     raise InputError(f"{path}: expected {expected}, but line 1 is {(head or [''])[0][:80]!r}.")
+
+
+def _worded(rows: list[list[str]]) -> frozenset[int]:
+    filled = [(position, cell) for row in rows for position, cell in enumerate(row) if cell not in _BLANKS]
+    return frozenset(position for position, _ in filled) - {at for at, cell in filled if re.match(r"[-+.]?\d", cell)}
 
 
 def _decimal(path: Path, separator: str, cells: list[str]) -> str:

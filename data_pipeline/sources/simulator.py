@@ -42,7 +42,7 @@ class Household:
             return [stage for _ in range(turns) for stage in [(self._about(20), self._about(180, 0.4)), (8, 25)]]
 
         heat = (self._about(900, 0.4), self._rated_w["washer"])
-        return [(120, 25), *tumble(12), heat, *tumble(self._rng.integers(60, 110)), (self._about(420), 480)]
+        return [(120, 25), *tumble(12), heat, *tumble(int(self._rng.integers(60, 110))), (self._about(420), 480)]
 
     def _dishwasher(self) -> Stages:
         heater_w, pump_w = self._rated_w["dishwasher"], self._about(85)

@@ -61,6 +61,7 @@ def read(house: House, period_s: float | None) -> Recording:
     time = names.index(next(name for name in _TIMES if name in names))
     powers = {at: name for at, name in enumerate(names) if name not in _TIMES and not _NOT_APPLIANCES.fullmatch(name)}
     powers = {at: "aggregate" if name in _AGGREGATES else name for at, name in powers.items()}
+    powers = {at: name for at, name in powers.items() if name == "aggregate" or at not in dialect.worded}
     if energies := [dialect.columns[at] for at, name in powers.items() if re.search(r"_k?wh$", name)]:
         raise InputError(f"{path}: the column {energies[0]} holds energy. Give mean power in W or kW, or remove it.")
     if repeated := [name for name in powers.values() if list(powers.values()).count(name) > 1]:

@@ -38,7 +38,7 @@ class Trainer:
         self.steps = steps_per_epoch(task, len(train))
         self._at_once = at_once or default_at_once(len(members))
         self._seeds, slots = np.unique([member.seed for member in members], return_inverse=True)
-        self._slots = slots.astype(np.int32)
+        self._slots = jnp.asarray(slots, jnp.int32)
         self._compiled: Callable | None = None
         self._forward = Forward(task)
         self._judge = jax.jit(partial(_judge, task))
@@ -68,7 +68,7 @@ class Trainer:
                 # Waiting on the call before keeps the device busy, and the queue short.
                 jax.block_until_ready(totals[-1:])
                 totals.append(total)
-                advance(count)
+                advance(int(count))
         return states, np.sum(totals, axis=0) / self.steps
 
     def validate(self, states: State, val: Windows) -> tuple[np.ndarray, np.ndarray]:

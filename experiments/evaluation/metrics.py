@@ -43,7 +43,7 @@ def mean_of_defined(values: np.ndarray, axis: int) -> np.ndarray:
 
 def scores(sums: Sums, appliances: list[str]) -> dict[tuple[str, str], np.ndarray]:
     """(appliance, metric) to its values. An undefined score is NaN, and is left out of the mean."""
-    found = {}
+    found: dict[tuple[str, str], np.ndarray] = {}
     for metric, values in formulas.appliance_scores(sums.appliance).items():
         found |= {(name, metric): values[..., column] for column, name in enumerate(appliances)}
         found[MEAN, metric] = mean_of_defined(values, -1)

@@ -1,6 +1,6 @@
 """Learning curves, power traces, score bars and the accuracy-feasibility plane."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -90,7 +90,7 @@ def traces(each: Mapping[str, Predictions]) -> Figure:
 
 
 @styled
-def bars(summary: pd.DataFrame, metrics: list[str], published: pd.DataFrame | None = None) -> Figure:
+def bars(summary: pd.DataFrame, metrics: Sequence[str], published: pd.DataFrame | None = None) -> Figure:
     """A panel per metric, with a group of bars per appliance. Whiskers are deviations over seeds."""
     models, appliances = summary["model"].unique(), summary["appliance"].unique()
     figure, axes = panels(len(metrics), 1, max(6.5, 0.2 * len(models) * len(appliances) + 2), 2.3)

@@ -1,5 +1,7 @@
 """What all figures share: Okabe and Ito's colour-blind safe palette, with a second cue beside each colour."""
 
+from typing import Any
+
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
@@ -43,8 +45,9 @@ def panels(count: int, columns: int, width: float, height: float, **shared: bool
 
 def legend(figure: Figure, columns: int = 5) -> None:
     """One legend above all panels, with each label once."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns)
+    place: Any = "outside upper center"
+    figure.legend(entries.values(), entries.keys(), loc=place, ncols=columns)

@@ -41,7 +41,7 @@ def join(named: Sequence[tuple[str, Predictions]]) -> Predictions:
     ]
     thresholds_w = {name: each[0].thresholds_w[name] for name in appliances}
     samples = each[0].samples.iloc[_keys(each[0]).get_indexer(keys)][columns].reset_index(drop=True)
-    watts = {}
+    watts: dict[tuple[str, int], np.ndarray] = {}
     for prefix, other in named:
         rows = _keys(other).get_indexer(keys)
         same_truth = samples.equals(other.samples.iloc[rows][columns].reset_index(drop=True))

@@ -39,7 +39,8 @@ def _named(planned: Plan, stage: str, states: State, rows: History) -> History:
 
 
 def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
-    config, pretrained, history = planned.config, None, []
+    config, pretrained = planned.config, None
+    history: History = []
     for stage, task in [("pretraining", planned.task.pretraining()), ("training", planned.task)]:
         if task is None:
             continue

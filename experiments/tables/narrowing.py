@@ -133,7 +133,9 @@ def narrow(config: Table) -> Narrowed:
     if preset.passes < 1:
         raise InputError("--passes must be 1 or more.")
     houses, papers = _houses(preset, config), _houses(paper, Table(name=config.name))
-    changes = {f"--{role}": (houses[role], papers[role]) for role in ("train", "val", "test") if role in houses}
+    changes: dict[str, tuple[tuple, tuple]] = {
+        f"--{role}": (houses[role], papers[role]) for role in ("train", "val", "test") if role in houses
+    }
     if isinstance(paper.scored_on, Split):
         changes["--test"] = houses["scored"], papers["scored"]
     changes |= {

@@ -122,7 +122,7 @@ def _pictures(narrowed: Narrowed, done: Done, data: pd.DataFrame) -> Iterator[Pi
     if "over_ratio" in preset.metrics:
         caption = "Joint error against physical feasibility. Lower left is better."
         yield Picture("feasibility", caption, figures.feasibility(ours, theirs))
-    histories = {}
+    histories: dict[str, pd.DataFrame] = {}
     for job, run in done:
         history, which = run.history, f"\n{job.config.appliances[0]}" * preset.separately
         named = run_page.histories(history.assign(model=history["model"].replace(_names(job))))

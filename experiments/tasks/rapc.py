@@ -42,7 +42,7 @@ class Rapc(PointTask):
         return RapcNet(len(self.scaling.appliances), self.residual_branch)
 
     def rescale(self, outputs: Outputs) -> Outputs:
-        scale_w = {"appliances": self.per_appliance("std_w"), "residual": self.scaling.residual_std_w}
+        scale_w = {"appliances": self.per_appliance("std_w"), "residual": jnp.float32(self.scaling.residual_std_w)}
         return {name: values * scale_w[name] for name, values in outputs.items()}
 
     def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Array]:

@@ -83,7 +83,7 @@ def test_raw_redd_adds_its_mains_and_its_washer_channels_in_time_order(tmp_path)
 
 
 def test_a_plug_that_starts_late_is_unknown_until_then(tmp_path):
-    folder = write_channels(tmp_path / "house_3", "aggregate", channel_1="0 10\n6 11\n12 12\n", channel_2="13 7\n")
+    folder = write_channels(tmp_path / "house_3", "aggregate", channel_1="0 10\n6 11\n12 12\n", channel_2="13 7 \n")
     np.testing.assert_array_equal(read(folder).appliance_w[:, 0], [np.nan, np.nan, 7])
 
 
@@ -110,6 +110,7 @@ RESAVED = {
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "a title": lambda text: "My house\n\n" + text,
     "empty rows": lambda text: text.replace("\n", "\n\n,,\n"),
+    "remarks": lambda text: text.replace("\n", ",checked\n"),
     "spaces": lambda text: text.replace(",", ", "),
     "day first": lambda text: text.replace("2015-01-14", "14/01/2015"),
     "month first": lambda text: text.replace("2015-01-14", "01/14/2015"),
