@@ -27,10 +27,14 @@ def _show(result: Any, config: Any) -> None:
         terminal.tell(f"Wrote {config.out}")
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def parse(arguments: Sequence[str] | None) -> Any:
     configs = {verb: getattr(experiments, verb.capitalize()) for verb in VERBS}
     description = "From a home's one power meter, tell what each appliance used."
-    config = tyro.extras.subcommand_cli_from_dict(configs, prog="nilm", description=description, args=arguments)
+    return tyro.extras.subcommand_cli_from_dict(configs, prog="nilm", description=description, args=arguments)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    config = parse(arguments)
     log = logging.getLogger("nilmjax")
     log.handlers, log.propagate = [terminal.Teller()], False
     log.setLevel(logging.INFO)

@@ -8,10 +8,10 @@ from matplotlib.ticker import MaxNLocator
 
 from experiments.reports.style import colour, legend, marker, panels, styled
 
-_SHADES = {"under": "#d7e9f5", "over": "#fbeec8", "infeasible": "#f1cdb8"}
+_SHADES = {"shortfall": "#d7e9f5", "surplus": "#fbeec8", "infeasible": "#f1cdb8"}
 _MEANINGS = {
-    "under": "under: sum + residual ≤ aggregate",
-    "over": "over: sum ≤ aggregate < sum + residual",
+    "shortfall": "shortfall: sum + residual ≤ aggregate",
+    "surplus": "surplus: sum ≤ aggregate < sum + residual",
     "infeasible": "infeasible: sum > aggregate",
 }
 
@@ -19,8 +19,8 @@ _MEANINGS = {
 def _shade_regions(ax: Axes, aggregate_w: float, true_w: float) -> None:
     x, right, top = aggregate_w, 1.42 * aggregate_w, 1.22 * aggregate_w
     corners = {
-        "under": ([0, x, 0], [0, 0, x]),
-        "over": ([0, x, x, 0], [x, 0, top, top]),
+        "shortfall": ([0, x, 0], [0, 0, x]),
+        "surplus": ([0, x, x, 0], [x, 0, top, top]),
         "infeasible": ([x, right, right, x], [0, 0, top, top]),
     }
     for region, (xs, ys) in corners.items():
@@ -34,7 +34,9 @@ def _shade_regions(ax: Axes, aggregate_w: float, true_w: float) -> None:
 def plane(field: pd.DataFrame, aggregate_w: float, true_w: float) -> Figure:
     terms = dict(iter(field.groupby("term", sort=False)))
     figure, axes = panels(len(terms) + 1, 3, 3.5, 3.2)
-    for ax, (term, rows) in zip(axes, terms.items(), strict=False):
+    sparse = {axis: field[axis].unique()[2::5] for axis in ("target_sum_w", "residual_w")}
+    for ax, (term, dense) in zip(axes, terms.items(), strict=False):
+        rows = dense[dense[list(sparse)].isin(sparse).all(axis=1)]
         _shade_regions(ax, aggregate_w, true_w)
         length = np.hypot(rows["d_target_sum"], rows["d_residual"])
         moving, scale = rows[length > 0], max(length.max(), 1e-12) / (0.085 * aggregate_w)

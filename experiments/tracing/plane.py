@@ -30,7 +30,7 @@ def plane(numbers: dict[str, float], aggregate_w: float = AGGREGATE_W, true_w: f
         weighted = task.terms(outputs(point), targets)
         return weighted | {"total": jnp.asarray(sum(weighted.values()))}
 
-    sum_w, residual_w = np.meshgrid(np.arange(0.06, 1.4, 0.1), np.arange(0.06, 1.2, 0.1))
+    sum_w, residual_w = np.meshgrid(np.arange(0.014, 1.42, 0.02), np.arange(0.014, 1.22, 0.02))
     points = jnp.asarray(np.column_stack([sum_w.ravel(), residual_w.ravel()]) * aggregate_w, jnp.float32)
     values, slopes = jax.jit(jax.vmap(lambda point: (terms(point), jax.jacrev(terms)(point))))(points)
     regions = jax.vmap(lambda point: task.region(outputs(point), targets))(points).ravel()

@@ -22,9 +22,9 @@ def test_the_plane_shows_section_3_4_under_the_users_weights(tmp_path):
     page = experiments.gradients(experiments.Gradients(out=tmp_path, settings=("lambda_over=0.7",)))
     term = {name: rows.reset_index() for name, rows in page.data.groupby("term")}
     region = term["total"]["region"]
-    assert set(region) == {"under", "over", "infeasible"} and (term["over"]["d_residual"] == 0).all()
+    assert set(region) == {"shortfall", "surplus", "infeasible"} and (term["over"]["d_residual"] == 0).all()
     np.testing.assert_allclose(term["over"]["d_target_sum"], 0.7 * (region == "infeasible"))
-    np.testing.assert_allclose(term["agg"]["d_residual"], np.where(region == "under", -0.3, 0.3))
+    np.testing.assert_allclose(term["agg"]["d_residual"], np.where(region == "shortfall", -0.3, 0.3))
     summed = sum(term[name]["d_target_sum"] for name in ("power", "res", "agg", "over"))
     np.testing.assert_allclose(term["total"]["d_target_sum"], summed, atol=1e-6)
     assert {"plane.csv", "plane.html", "plane-fields.pdf"} <= {path.name for path in tmp_path.iterdir()}
@@ -55,7 +55,7 @@ def test_norms_and_cosines_are_those_of_the_training_gradient():
     slopes = [value["gradient", region, "residual", "agg", ""] for region in task.region_names]
     assert slopes == pytest.approx([-0.3, 0.3, 0.3], rel=1e-4)
     assert value["gradient", "infeasible", "appliances", "over", ""] == pytest.approx(0.1, rel=1e-4)
-    assert value["norm", "all", "residual_branch", "over", ""] == value["norm", "over", "weights", "over", ""] == 0
+    assert value["norm", "all", "residual_branch", "over", ""] == value["norm", "surplus", "weights", "over", ""] == 0
 
     outputs = task.apply(variables, batch.window_w, jax.random.key(0))[0]
     aggregate_w, true_w = batch.targets.aggregate_w, batch.targets.appliance_w[..., 0]

@@ -48,11 +48,11 @@ def slopes(target_sum_w, residual_w):
 @pytest.mark.parametrize(
     ("target_sum_w", "residual_w", "region", "agg", "over"),
     [
-        (500, 100, "under", -0.3, 0),
-        (100, 800, "under", -0.3, 0),
-        (600, 400, "under", 0, 0),
-        (900, 200, "over", 0.3, 0),
-        (1000, 700, "over", 0.3, 0),
+        (500, 100, "shortfall", -0.3, 0),
+        (100, 800, "shortfall", -0.3, 0),
+        (600, 400, "shortfall", 0, 0),
+        (900, 200, "surplus", 0.3, 0),
+        (1000, 700, "surplus", 0.3, 0),
         (1200, 0, "infeasible", 0.3, 0.1),
         (1200, 900, "infeasible", 0.3, 0.1),
     ],

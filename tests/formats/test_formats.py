@@ -1,0 +1,19 @@
+"""Models stored by released formats. Never regenerate these files: they stand for what users have on disk."""
+
+from pathlib import Path
+
+import numpy as np
+
+from experiments.inference.model import Model
+from tests.making import recording
+
+HERE = Path(__file__).parent
+
+
+def test_a_model_of_format_1_opens_and_predicts_the_same():
+    model = Model.load(HERE / "1" / "model")
+    aggregate_w, expected_w = np.loadtxt(HERE / "1" / "expected.csv", delimiter=",", skiprows=1).T
+    ((_, watts),) = model.predict([recording(range(len(aggregate_w)), aggregate_w)])
+    assert (model.name, model.task.scaling.appliances, model.task.scaling.period_s) == ("gru-bert", ["fridge"], 8)
+    np.testing.assert_allclose(watts[0, :, 0], expected_w, atol=0.05)
+    assert expected_w.std() > 5
