@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from rapc.layers import Conv, peak
+from rapc.layers import BatchNorm, Conv, peak
 
 Dense = partial(nn.Dense, kernel_init=nn.initializers.glorot_uniform())
 
@@ -22,7 +22,7 @@ class ConvBlock(nn.Module):
     @nn.compact
     def __call__(self, x: Array, train: bool) -> Array:
         x = Conv(self.features, self.taps, self.stride, self.dilation, use_bias=False, name="conv")(x)
-        return nn.BatchNorm(not train, momentum=0.9, epsilon=1e-3, name="norm")(x)
+        return BatchNorm(name="norm")(x, train)
 
 
 class ResidualBlock(nn.Module):
