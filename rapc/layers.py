@@ -21,12 +21,20 @@ def _wide_conv(x: Array, kernel: Array, stride: int, dilation: int) -> Array:
     return _conv(x, kernel, (stride,), "SAME", rhs_dilation=(dilation,))
 
 
-def _channels_first(x: Array) -> Array:
-    """`x.transpose(2, 1, 0)`. On a CPU a product with the identity does it three times as fast as a copy."""
-    batch, length, channels = x.shape
-    rows = x.swapaxes(0, 1).reshape(-1, channels)
-    product = lax.dot_general(jnp.eye(channels, dtype=x.dtype), rows, (((1,), (1,)), ((), ())))
-    return product.reshape(channels, length, batch)
+def _transposed(rows: Array) -> Array:
+    """`rows.T` for a tall matrix. On a CPU a product with the identity does it three times as fast as a copy."""
+    return lax.dot_general(jnp.eye(rows.shape[1], dtype=rows.dtype), rows, (((1,), (1,)), ((), ())))
+
+
+@jax.custom_vjp
+def _project(rows: Array, kernel: Array) -> Array:
+    return rows @ kernel
+
+
+_project.defvjp(
+    lambda rows, kernel: (rows @ kernel, (rows, kernel)),
+    lambda saved, g: (g @ saved[1].T, _transposed(saved[0]) @ g),
+)
 
 
 def _wide_conv_backward(stride: int, dilation: int, saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
@@ -47,7 +55,8 @@ def _wide_conv_backward(stride: int, dilation: int, saved: tuple[Array, Array], 
     else:
         padding = ((taps - 1) * dilation - left, length + left - (g.shape[1] - 1) * stride - 1)
         dx = _conv(g, kernel[::-1].swapaxes(1, 2), (1,), [padding], (stride,), (dilation,))
-    dkernel = _conv(_channels_first(x), g.swapaxes(0, 1), (dilation,), [(left, right)], rhs_dilation=(stride,))
+    channels_first = _transposed(x.swapaxes(0, 1).reshape(-1, x.shape[2])).reshape(x.shape[::-1])
+    dkernel = _conv(channels_first, g.swapaxes(0, 1), (dilation,), [(left, right)], rhs_dilation=(stride,))
     return dx, dkernel[:, :taps].swapaxes(0, 1)
 
 
@@ -66,7 +75,8 @@ def conv(x: Array, kernel: Array, stride: int = 1, dilation: int = 1) -> Array:
     """Same-padded convolution of [batch, time, in] with a kernel of [taps, in, out]."""
     taps, channels, features = kernel.shape
     if taps == 1 or channels == 1:
-        return patches(x, taps, stride, dilation) @ kernel.reshape(-1, features)
+        rows = patches(x, taps, stride, dilation).reshape(-1, taps * channels)
+        return _project(rows, kernel.reshape(-1, features)).reshape(len(x), -1, features)
     return _wide_conv(x, kernel, stride, dilation)
 
 

@@ -42,7 +42,7 @@ class Task:
     labels: ClassVar[Labels] = "raw"
     reconstructed: ClassVar[bool] = False
     region_names: ClassVar[tuple[str, ...]] = ("off", "on")
-    steps_per_call: ClassVar[int] = 16
+    steps_per_call: ClassVar[int] = 32
     windows_per_call: ClassVar[int] = 128
 
     @property

@@ -57,7 +57,7 @@ def race(ours, theirs, rounds):
 
 def compare(model, config):
     point = model == "rapc"
-    seeds, steps, predicted = (3, 16, 8192) if point else (config.bert_seeds, config.bert_steps, 128)
+    seeds, steps, predicted = (3, 32, 8192) if point else (config.bert_seeds, config.bert_steps, 128)
     recording = cache.load(find_houses([layouts.embedded()])[0]).with_appliances(APPLIANCES[: 5 if point else 1])
     parts = [labels.label(recording, THRESHOLDS_W, "raw")]
     task = task_named(model).with_settings({"scaling": scaling.measure(parts, THRESHOLDS_W), "steps_per_epoch": steps})
