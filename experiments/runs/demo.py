@@ -5,8 +5,8 @@ from experiments.progress import Progress, silent
 from experiments.runs.folder import Run
 from experiments.runs.training import train
 
-# A shorter window and a higher learning rate than the paper's, so that a minute or two is enough.
-SETTINGS = ("context=99", "learning_rate=2e-3", "batch_size=64", "steps_per_epoch=300", "val_stride=8")
+# A shorter window and fewer steps than the paper's, so that a minute or two is enough.
+SETTINGS = ("context=63", "steps_per_epoch=400", "val_stride=8")
 
 
 def demo(config: Demo, progress: Progress = silent) -> Run:
