@@ -76,7 +76,7 @@ def run_page(rows: pd.DataFrame, record: pd.DataFrame | None, notes: list[str]) 
         drawn = [
             (
                 "outputs",
-                "each term's gradient on the outputs. Whiskers span seeds.",
+                "each term's gradient on the outputs. Whiskers are deviations over seeds.",
                 gradient_figures.outputs,
             ),
             (

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DPI = 150
+_CAVEATS = ("simulated data", "excerpt", "reduced budget")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class Page:
     pictures: list[Picture] = field(default_factory=list)
     data: pd.DataFrame = field(default_factory=pd.DataFrame)
 
+    def __post_init__(self) -> None:
+        """A figure is often shown without its page, so it carries the page's caveats."""
+        if caveats := [caveat for caveat in _CAVEATS if caveat in " ".join(self.notes).lower()]:
+            for picture in self.pictures:
+                picture.figure.supxlabel(f"Ours: {', '.join(caveats)}", x=0.99, ha="right", size=7, color="#555555")
+
     def html(self) -> str:
         templates = jinja2.Environment(loader=jinja2.PackageLoader("experiments", "reports"), autoescape=True)
         return templates.get_template("page.html").render(page=self)
@@ -53,6 +60,8 @@ class Page:
 
     def save(self, folder: Path, stem: str) -> None:
         """`stem` as .csv, .md, .tex and .html, and each figure as .png and .pdf."""
+        from matplotlib import rc_context
+
         write_csv(folder / f"{stem}.csv", self.data)
         write_text(folder / f"{stem}.md", self.markdown())
         write_text(folder / f"{stem}.tex", "\n".join(sheet.latex(self.notes) for sheet in self.sheets))
@@ -60,7 +69,8 @@ class Page:
         for picture in self.pictures:
             name = re.sub(r"[^\w=]+", "-", f"{stem}-{picture.name}").strip("-")[:120]
             for suffix in ("png", "pdf"):
-                with atomic(folder / f"{name}.{suffix}") as temporary:
+                # Publishers ask for TrueType fonts in place of matplotlib's default, Type 3.
+                with atomic(folder / f"{name}.{suffix}") as temporary, rc_context({"pdf.fonttype": 42}):
                     picture.figure.savefig(temporary, dpi=_DPI)
 
 

@@ -13,7 +13,7 @@ from experiments.reports.sheet import Sheet, metric_sheet, summarise, with_cells
 from experiments.runs.folder import Run
 
 JOINT_METRICS = ["target_sum_mae", "over_ratio", "violation_wh"]
-CURVES = "Loss per epoch. Dotted lines are training and solid lines validation."
+CURVES = f"Loss per epoch, for up to {figures.MAX_PANELS} models. Dotted lines are training, solid ones validation."
 TRACES = "Each appliance's busiest stretch by its true power. The strips below show when it is ON."
 
 

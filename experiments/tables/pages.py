@@ -145,8 +145,4 @@ def results_page(narrowed: Narrowed, done: Done) -> Page:
     notes = dict.fromkeys(note for _, run in done for note in run.notes if not note.startswith(stated))
     reduced = ["a reduced budget"] * any(note.startswith(stated[0]) for _, run in done for note in run.notes)
     table = page(narrowed, _scores(narrowed, done), [amounts, *notes], reduced + excerpt)
-    pictures = list(_pictures(narrowed, done, table.data))
-    caveats = [word for word in ("Simulated data", "an excerpt", "a reduced budget") if word in " ".join(table.notes)]
-    for picture in pictures if caveats else []:
-        picture.figure.supxlabel(f"Ours: {', '.join(caveats).lower()}", x=0.99, ha="right", size=7, color="#555555")
-    return replace(table, pictures=pictures)
+    return replace(table, pictures=list(_pictures(narrowed, done, table.data)))
