@@ -44,7 +44,7 @@ def test_the_toy_model_trains_and_learns_with_no_change_to_the_engine(refit, tmp
     monkeypatch.setitem(sys.modules, "toy", types.ModuleType("toy"))
     monkeypatch.setitem(MODELS, "toy", None)
     exec(code, vars(sys.modules["toy"]))
-    houses = {"data": (refit,), "train": ("2",), "val": ("9",)}
+    houses = {"data": (refit,), "train": ("2:..70%",), "val": ("2:70%..",), "appliances": ("fridge",)}
     sweep = ("learning_rate=1e-9,1e-2",)
     run = experiments.train(experiments.Train(model="toy", **houses, epochs=5, sweep=sweep, out=tmp_path))
     idle, learnt = (

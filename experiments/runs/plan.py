@@ -100,7 +100,7 @@ def _appliances(asked: Sequence[str], training: Sequence[Recording]) -> list[str
 
 def _idle_notes(task: Task, splits: dict[str, list[Recording]]) -> list[str]:
     consequences = {
-        "train": "training data, so the model cannot learn it",
+        "train": "training data, going by its ON threshold",
         "val": "validation data, which therefore favours epochs that predict it always off",
     }
     notes = []
