@@ -1,5 +1,7 @@
 """Figures of traced gradients."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -148,27 +150,29 @@ def cosines(rows: pd.DataFrame) -> Figure:
 
 @styled
 def over_time(rows: pd.DataFrame) -> Figure:
+    """A row of panels for each of the first five seeds."""
     whole = rows[(rows["region"] == "all") & (rows["target"] == "weights")]
     found = _measure(whole, "cosine").dropna(subset="value")
     shares = _measure(rows[rows["region"] != "all"], "share")
+    norms = _measure(whole, "norm")
     views = [
         ("Share of samples (%)", shares.assign(line=shares["region"], value=100 * shares["value"])),
-        ("Gradient norm on the weights", _measure(whole, "norm").assign(line=lambda frame: frame["term"])),
-        ("Cosine on the weights", found.assign(line=found["term"] + " – " + found["other"])),
+        ("Gradient norm (weights)", norms.assign(line=norms["term"], value=norms["value"].where(norms["value"] > 0))),
+        ("Cosine (weights)", found.assign(line=found["term"] + " – " + found["other"])),
     ]
-    figure, axes = panels(3, 3, 3.6, 3.3)
-    for ax, (label, view) in zip(axes, views, strict=True):
+    seeds = rows["seed"].unique()[:5].tolist()
+    figure, axes = panels(3 * len(seeds), 3, 3.6, 2.4, sharex=True)
+    for place, (ax, (seed, (label, view))) in enumerate(zip(axes, product(seeds, views), strict=True)):
         for index, (line, own) in enumerate(view.groupby("line", sort=False)):
-            for place, (_, seed) in enumerate(own.groupby("seed")):
-                look: dict = {"color": colour(index), "marker": marker(index), "ms": 3, "lw": 1}
-                ax.plot(seed["epoch"], seed["value"], label=None if place else line, **look)
-        ax.set(xlabel="Epoch", ylabel=label)
+            own = own[own["seed"] == seed]
+            ax.plot(own["epoch"], own["value"], color=colour(index), marker=marker(index), ms=3, lw=1, label=line)
+        ax.set(xlabel="Epoch" * (seed == seeds[-1]), ylabel=f"Seed {seed}\n" * (place % 3 == 0) + label)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-        if len(view):
+        ax.grid(color="#e6e6e6")
+        if place < 3 and len(view):
             ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=8)
-    if (views[1][1]["value"] > 0).any():
-        axes[1].set_yscale("log", nonpositive="mask")
-        axes[1].yaxis.set_major_formatter("{x:g}")
-        axes[1].yaxis.set_minor_formatter("")
-    axes[2].axhline(0, color="black", lw=0.6)
+    for ax in axes[1::3] if (norms["value"] > 0).any() else []:
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_formatter("")
     return figure

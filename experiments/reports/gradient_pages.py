@@ -64,7 +64,7 @@ def _sheets(model: str, rows: pd.DataFrame) -> list[Sheet]:
 
 
 def time_pictures(record: pd.DataFrame | None) -> list[Picture]:
-    caption = "the same batches after every epoch, with one line per seed. Epoch 0 is before training."
+    caption = "the same batches after every epoch, with one row per seed. Epoch 0 is before training."
     groups = [] if record is None else record.groupby("model", sort=False)
     return [Picture(f"{model}-time", f"{model}: {caption}", gradient_figures.over_time(rows)) for model, rows in groups]
 
