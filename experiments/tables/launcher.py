@@ -105,7 +105,7 @@ def table(config: Table, progress: Progress = silent) -> Page:
     check_out(Path(config.out))
     if narrowed.preset.split is None:
         if config.dry_run:
-            return Page(narrowed.preset.title, ["This table trains nothing. Measuring takes about a minute."], [])
+            return Page(narrowed.preset.title, ["This table trains nothing. Measuring takes a minute or two."], [])
         page = _measure(narrowed, progress)
     else:
         narrowed.check_data()
