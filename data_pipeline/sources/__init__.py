@@ -1,9 +1,11 @@
 """One module per layout on disk. Each has `find(path, appliances)`, which lists its houses there."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from data_pipeline.errors import InputError
+from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 from data_pipeline.sources import channels, redd, refit, table
 from data_pipeline.sources.house import House
@@ -12,7 +14,7 @@ LAYOUTS = (refit, channels, redd, table)
 SIMULATED = "Simulated data: these numbers say nothing about real homes."
 
 
-def find_houses(paths: Sequence[Path], appliances: Sequence[str] = ()) -> list[House]:
+def find_houses(paths: Sequence[Path], appliances: Sequence[str] = (), reading: Reading = Reading()) -> list[House]:
     """The houses under `paths`. Naming the appliances spares the channel files of the others."""
     houses: dict[str, House] = {}
     for path in map(Path, paths):
@@ -27,7 +29,8 @@ def find_houses(paths: Sequence[Path], appliances: Sequence[str] = ()) -> list[H
         for house in found:
             if houses.setdefault(house.name, house) is not house:
                 raise InputError(f"House {house.name} is in the data twice. Give one copy of it.")
-    return sorted(houses.values(), key=lambda house: (house.dataset, len(house.id), house.id))
+    listed = [replace(house, reading=reading) if house.dataset == "table" else house for house in houses.values()]
+    return sorted(listed, key=lambda house: (house.dataset, len(house.id), house.id))
 
 
 def data_notes(houses: Sequence[House], parts: Sequence[Recording]) -> list[str]:

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from data_pipeline.errors import InputError
+from data_pipeline.files import bounded_lines
 
-MAX_LINE_CHARACTERS = 100_000
 _HEAD_LINES = 2000
 _BLANKS = ("", " ", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
@@ -26,18 +26,11 @@ class Dialect:
     decimal: str
     first_line: int
     columns: tuple[str, ...]
-    worded: frozenset[int]
-    """Columns that begin with words and no number, such as remarks."""
 
 
 def _lines(path: Path) -> Iterator[str]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
-            if len(line) >= MAX_LINE_CHARACTERS:
-                raise InputError(f"{path}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters.")
-            if "\0" in line:
-                raise InputError(f"{path}, line {number}: this is not UTF-8 text. Save the file as UTF-8.")
-            yield line.rstrip("\n")
+        yield from bounded_lines(file, f"{path}, ")
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -62,13 +55,8 @@ def sniff(
             if (cells := _cells(line, separator)) and is_start(cells):
                 rows = [_cells(row, separator) for row in head[number + header :]]
                 decimal = _decimal(path, separator, [cell for row in rows for cell in row])
-                return Dialect(path, separator, decimal, number + header, tuple(cells), _worded(rows))
+                return Dialect(path, separator, decimal, number + header, tuple(cells))
     raise InputError(f"{path}: expected {expected}, but line 1 is {(head or [''])[0][:80]!r}.")
-
-
-def _worded(rows: list[list[str]]) -> frozenset[int]:
-    filled = [(position, cell) for row in rows for position, cell in enumerate(row) if cell not in _BLANKS]
-    return frozenset(position for position, _ in filled) - {at for at, cell in filled if re.match(r"[-+.]?\d", cell)}
 
 
 def _decimal(path: Path, separator: str, cells: list[str]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 
 SIMULATED_MARKER = "SIMULATED.txt"
@@ -18,6 +19,7 @@ class House:
     files: tuple[Path, ...]
     read: Callable[["House", float | None], Recording]
     dated: bool = True
+    reading: Reading = Reading()
 
     @property
     def name(self) -> str:

@@ -1,84 +1,93 @@
-"""A plain CSV table, one house a file: a timestamp, an aggregate and a column per appliance."""
+"""Users' own sub-metered tables, one house a file: times, the whole home's power and each appliance's."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from data_pipeline.appliances import canonical
 from data_pipeline.errors import InputError
+from data_pipeline.holding import Holder
+from data_pipeline.meters import columns, power, readings
+from data_pipeline.meters.cells import SUFFIXES, open_cells
+from data_pipeline.meters.columns import AGGREGATES, Series
+from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
-from data_pipeline.resample import MAX_SILENCE_S, resample_rows
-from data_pipeline.sources import delimited, timestamps
+from data_pipeline.resample import MAX_SILENCE_S, align, plausible_aggregate, resample_rows
 from data_pipeline.sources.house import House, files_in
 
 MAX_PLUG_W = 25_000
-TYPICAL_AGGREGATE_W = (20, 20_000)
-
-_TIMES = ("unix", "timestamp", "datetime", "date_time", "time")
-_AGGREGATES = ("aggregate", "mains", "main")
 # These name other things in a run's files, or are bookkeeping.
-_NOT_APPLIANCES = re.compile(r"|date|index|unnamed_\d+|issues|residual|house|seed|model|mean|all|.*_(true|on)")
+_NOT_APPLIANCES = re.compile(r"|index|unnamed_\d+|issues|residual|house|seed|model|meter|mean|all|.*_(true|on)")
 
 
 def find(path: Path, appliances: Sequence[str]) -> list[House]:
-    files = [file for file in files_in(path) if file == path or file.suffix.lower() == ".csv"]
-    return [House("table", file.stem.replace(":", "_"), (file,), read) for file in files]
+    files = [file for file in files_in(path) if file == path or file.name.lower().endswith(SUFFIXES)]
+    stems = [Path(re.sub(r"(?i)\.(gz|bz2|xz|zip)$", "", file.name)).stem for file in files]
+    return [House("table", stem.replace(":", "_"), (file,), read) for stem, file in zip(stems, files, strict=True)]
 
 
-def _heading(cell: str) -> tuple[str, float]:
-    """The name, and the factor to watts: `Fridge (kW)` is ("fridge", 1000)."""
-    name, _, unit = canonical(cell).rpartition("_")
-    if name and unit in ("w", "kw"):
-        return canonical(name), 1000.0 if unit == "kw" else 1.0
-    return canonical(cell), 1.0
+def _appliance(heading: str) -> str:
+    """An entity such as `sensor.fridge_power` is the fridge."""
+    entity = re.fullmatch(r"sensor\.(\w+?)(_power)?", heading)
+    return canonical(entity[1]) if entity else columns.plain_name(heading)
 
 
-def _is_header(cells: list[str]) -> bool:
-    names = {_heading(cell)[0] for cell in cells}
-    return bool(names.intersection(_TIMES) and names.intersection(_AGGREGATES))
+def _wanted(names: Sequence[str], options: Reading) -> list[int]:
+    """The home's columns, and then the appliances'."""
+    plain = [_appliance(name) for name in names]
+    home = columns.mains(names, options) if options.column else [at for at, n in enumerate(plain) if n in AGGREGATES]
+    if not home or (len(home) > 1 and not options.column):
+        raise InputError(
+            f"{'more than one column' if home else 'no column'} is named aggregate or mains, of "
+            f"{columns.listed(names)}. Name the whole home's with --column."
+        )
+    plugs = [at for at, name in enumerate(plain) if at not in home and not _NOT_APPLIANCES.fullmatch(name)]
+    if repeated := [plain[at] for at in plugs if [plain[other] for other in plugs].count(plain[at]) > 1]:
+        raise InputError(f"more than one column stands for {repeated[0]}. Rename or remove one.")
+    return home + plugs
 
 
-def _period_s(path: Path, time_ms: np.ndarray) -> float:
-    steps_ms = np.diff(np.unique(time_ms))
-    if not len(steps_ms):
-        raise InputError(f"{path} has readings at one time only.")
-    period_s = max(round(float(np.median(steps_ms)) / 1000), 1)
-    if period_s > MAX_SILENCE_S:
-        raise InputError(f"{path} has a reading every {period_s} s. At least one every {MAX_SILENCE_S} s is needed.")
-    if len(time_ms) >= 3 * (len(steps_ms) + 1) and period_s == 60:
-        raise InputError(f"{path}: many rows share each time, so the seconds were lost. Save times with seconds.")
-    return float(period_s)
+def _in_watts(series: Series, unit: str) -> Series:
+    if unit.endswith("h"):
+        raise InputError(f"the column {series.name} holds energy. Give mean power in W or kW, or remove it.")
+    return replace(series, values=series.values.astype(np.float32) * np.float32(1000 if unit == "kW" else 1))
+
+
+def _read(house: House, period_s: float | None) -> Recording:
+    cells, notes = open_cells(house.files[0]), []  # type: ignore[var-annotated]
+    logger, options = readings.with_logger(cells, house.reading)
+    found, zoned = columns.read_series(cells, logger, options, lambda names: _wanted(names, options))
+    wide, homes = all(series.time_ms is found[0].time_ms for series in found), len(set(options.column)) or 1
+    if not zoned:
+        zone = power.zone_of(cells.headings[columns.time_columns(cells, logger, options)[0]], options)
+        found = [power.in_utc(series, zone, notes) for series in found]
+    units = power.unit_of(found[:homes], options, notes) + [s.unit or options.unit or "W" for s in found[homes:]]
+    found = [_in_watts(power.in_order(series, notes), unit) for series, unit in zip(found, units, strict=True)]
+    home = power.added(found[:homes], [1] * homes, options.hold_s or MAX_SILENCE_S)
+    plugs = {_appliance(series.name): series for series in found[homes:]}
+    distinct = power.once_each(home, notes)
+    own_period_s = float(max(round(np.median(power.steps_s(distinct.time_ms))), 1))
+    readings.check_period(own_period_s, MAX_SILENCE_S)
+    period_s = period_s or own_period_s
+    if wide and not options.hold_s:
+        plugs_w = {name: plug.values for name, plug in plugs.items()}
+        return resample_rows(house.name, period_s, home.time_ms, home.values, plugs_w, MAX_PLUG_W)
+    aggregate_w = np.where(plausible_aggregate(distinct.values), distinct.values, np.nan)
+    channels = {}
+    for name, plug in plugs.items():
+        # A plug that writes on change is silent for as long as its appliance is off.
+        holder = Holder(period_s, options.hold_s and 7 * readings.MAX_HOLD_S)
+        end_ms = max(home.time_ms[-1], plug.time_ms[-1]) + round(period_s * 1000)
+        watts = np.where((plug.values >= 0) & (plug.values <= MAX_PLUG_W), plug.values, np.nan)
+        channels[name] = holder.feed(np.r_[plug.time_ms, end_ms], np.r_[watts, np.nan], last=True)
+    aggregate = Holder(period_s, options.hold_s).feed(distinct.time_ms, aggregate_w, last=True)
+    return align(house.name, period_s, aggregate, channels)
 
 
 def read(house: House, period_s: float | None) -> Recording:
     """A blank appliance cell is unknown. A blank aggregate is a gap."""
-    (path,) = house.files
-    dialect = delimited.sniff(path, _is_header, "a header with a timestamp and an aggregate column")
-    names, factors = zip(*map(_heading, dialect.columns), strict=True)
-    time = names.index(next(name for name in _TIMES if name in names))
-    powers = {at: name for at, name in enumerate(names) if name not in _TIMES and not _NOT_APPLIANCES.fullmatch(name)}
-    powers = {at: "aggregate" if name in _AGGREGATES else name for at, name in powers.items()}
-    powers = {at: name for at, name in powers.items() if name == "aggregate" or at not in dialect.worded}
-    if energies := [dialect.columns[at] for at, name in powers.items() if re.search(r"_k?wh$", name)]:
-        raise InputError(f"{path}: the column {energies[0]} holds energy. Give mean power in W or kW, or remove it.")
-    if repeated := [name for name in powers.values() if list(powers.values()).count(name) > 1]:
-        raise InputError(f"{path}: more than one column stands for {repeated[0]}. Rename or remove one.")
-    columns = delimited.read(dialect, {time: pa.string()} | dict.fromkeys(powers, pa.float32()))
-    text = columns[time].to_pandas().str.strip()
-    timed = text.notna().to_numpy()
-    if not timed.any():
-        raise InputError(f"{path} has a header and no readings.")
-    time_ms = timestamps.parse(path, text[timed])
-    plugs_w = {name: columns[at].to_numpy()[timed] * np.float32(factors[at]) for at, name in powers.items()}
-    aggregate_w = plugs_w.pop("aggregate")
-    median_w = np.median(aggregate_w[aggregate_w > 0]) if (aggregate_w > 0).any() else 0
-    if not TYPICAL_AGGREGATE_W[0] <= median_w <= TYPICAL_AGGREGATE_W[1]:
-        raise InputError(
-            f"{path}: the aggregate's median is {median_w:g}, which is no house's power in watts. "
-            "If the columns are in kilowatts, end each heading with (kW)."
-        )
-    own_period_s = _period_s(path, time_ms)
-    return resample_rows(house.name, period_s or own_period_s, time_ms, aggregate_w, plugs_w, MAX_PLUG_W)
+    with readings.naming(house.files[0]):
+        return _read(house, period_s)
