@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 APPLIANCES = ("fridge", "washing_machine", "dishwasher", "microwave", "kettle")
 
 # RAPC-Net's Table 1. GRU+BERT's Table 2 has the same values.
@@ -13,6 +15,11 @@ _SPELLINGS = {name.replace("_", ""): name for name in APPLIANCES} | {
     "washer": "washing_machine",
     "washerdryer": "washing_machine",
 }
+
+
+def running_w(thresholds_w: np.ndarray) -> np.ndarray:
+    """The power from which an appliance is at work. Many kettles never reach the threshold that scores them."""
+    return np.minimum(thresholds_w, 200)
 
 
 def canonical(name: str) -> str:

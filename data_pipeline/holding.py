@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from data_pipeline.resample import MAX_AGGREGATE_W, MAX_FROZEN_S, MAX_SILENCE_S, Channel
 from data_pipeline.recording import ranges
+from data_pipeline.resample import MAX_AGGREGATE_W, MAX_FROZEN_S, MAX_SILENCE_S, Channel
 
 
 class Holder:
@@ -35,7 +35,9 @@ class Holder:
         counts = np.where(held_ms > 0, (ends_ms - 1) // period_ms - first + 1, 0)
         reading = np.repeat(np.arange(len(counts)), counts)
         bins = first[reading] + ranges(counts)
-        shared_ms = np.minimum(ends_ms[reading], (bins + 1) * period_ms) - np.maximum(time_ms[reading], bins * period_ms)
+        shared_ms = np.minimum(ends_ms[reading], (bins + 1) * period_ms) - np.maximum(
+            time_ms[reading], bins * period_ms
+        )
         opens = np.diff(bins, prepend=bins[:1] - 1) > 0
         group = np.cumsum(opens) - 1
         bins, covered_ms = bins[opens], np.bincount(group, shared_ms)

@@ -38,39 +38,61 @@ class Batch(NamedTuple):
     targets: Targets
 
 
-def window_starts(segments: np.ndarray, length: int, stride: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first row of every window that fits inside a segment, and the number of that segment."""
-    counts = np.maximum((segments[:, 1] - segments[:, 0] - length) // stride + 1, 0)
+def window_starts(segments: np.ndarray, geometry: Geometry, stride: int, pad: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The first row of every window, and the number of its segment. With `pad`, windows pass the segment's ends."""
+    if pad:
+        segments = segments + np.array([-geometry.before, geometry.span - 1 + geometry.after])
+    counts = np.maximum((segments[:, 1] - segments[:, 0] - geometry.length) // stride + 1, 0)
     segment = np.repeat(np.arange(len(segments)), counts)
     return segments[segment, 0] + ranges(counts) * stride, segment
 
 
 class Windows:
-    """Every window of a split that has a label. None crosses a gap, a house or the edge of a part."""
+    """Every window of a split that has a label. None crosses a gap, a house or the edge of a part.
 
-    def __init__(self, parts: Sequence[Labelled], geometry: Geometry, stride: int) -> None:
-        self.geometry = geometry
+    With `pad`, a segment's first and last readings stand in for what lies past it, where labels are unknown.
+    """
+
+    def __init__(self, parts: Sequence[Labelled], geometry: Geometry, stride: int, pad: bool = False) -> None:
+        self.geometry, self._pad = geometry, pad
         self._aggregate_w = np.concatenate([part.recording.aggregate_w for part in parts])
         self._appliance_w = np.concatenate([part.recording.appliance_w for part in parts])
         self._on = np.concatenate([part.on for part in parts])
         offsets = np.cumsum([0] + [len(part.recording) for part in parts[:-1]])
-        segments = np.concatenate([p.recording.segments + o for p, o in zip(parts, offsets, strict=True)])
-        starts, _ = window_starts(segments, geometry.length, stride)
+        self._segments = np.concatenate([p.recording.segments + o for p, o in zip(parts, offsets, strict=True)])
+        starts, segment = window_starts(self._segments, geometry, stride, pad)
         labelled = np.r_[0, np.cumsum(~np.isnan(self._appliance_w).all(axis=1))]
         first = starts + geometry.before
-        self.starts = starts[labelled[first + geometry.span] > labelled[first]]
+        stop = np.minimum(first + geometry.span, self._segments[segment, 1])
+        self.starts = starts[labelled[stop] > labelled[first]]
 
     def __len__(self) -> int:
         return len(self.starts)
 
+    def labelled_rows(self, numbers: np.ndarray) -> np.ndarray:
+        """For any whole numbers, the first predicted row of some window each."""
+        return self.starts[numbers % len(self)] + self.geometry.before
+
+    def clipped(self, anchors: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`rows` held inside the segment of each anchor row, and which were inside already."""
+        segments = self._segments[np.searchsorted(self._segments[:, 0], anchors, "right") - 1]
+        held = np.clip(rows, segments[..., :1], segments[..., 1:] - 1)
+        return held, held == rows
+
     def inputs(self, index: np.ndarray) -> np.ndarray:
-        return sliding_window_view(self._aggregate_w, self.geometry.length)[self.starts[index]]
+        starts, length = self.starts[index], self.geometry.length
+        if not self._pad:
+            return sliding_window_view(self._aggregate_w, length)[starts]
+        return self._aggregate_w[
+            self.clipped(starts + self.geometry.before, np.add.outer(starts, np.arange(length)))[0]
+        ]
 
     def targets(self, index: np.ndarray) -> Targets:
-        rows = np.add.outer(self.starts[index] + self.geometry.before, np.arange(self.geometry.span))
+        first = self.starts[index] + self.geometry.before
+        rows, inside = self.clipped(first, np.add.outer(first, np.arange(self.geometry.span)))
         watts = self._appliance_w[rows]
-        known = ~np.isnan(watts)
-        return Targets(self._aggregate_w[rows], np.where(known, watts, 0), self._on[rows], known)
+        known = ~np.isnan(watts) & inside[..., None]
+        return Targets(self._aggregate_w[rows], np.where(known, watts, 0), self._on[rows] & known, known)
 
     def batch(self, index: np.ndarray) -> Batch:
         """Copies of the windows at `index`, which may have any shape."""
@@ -92,12 +114,8 @@ class Cover:
 
     def __init__(self, segments: np.ndarray, geometry: Geometry, pad: bool) -> None:
         self._geometry = geometry
-        reach = [-geometry.before, geometry.span - 1 + geometry.after] if pad else [0, 0]
-        self._starts, segment = window_starts(segments + reach, geometry.length, geometry.span)
+        self._starts, segment = window_starts(segments, geometry, geometry.span, pad)
         self._first, self._last = segments[segment, :1], segments[segment, 1:] - 1
-        rows = np.add.outer(self._starts + geometry.before, np.arange(geometry.span))
-        self.inside = rows <= self._last
-        self.rows = rows[self.inside]
 
     def __len__(self) -> int:
         return len(self._starts)
@@ -105,6 +123,12 @@ class Cover:
     def inputs(self, aggregate_w: np.ndarray, index: np.ndarray) -> np.ndarray:
         rows = np.add.outer(self._starts[index], np.arange(self._geometry.length))
         return aggregate_w[np.clip(rows, self._first[index], self._last[index])]
+
+    def predicted(self, index: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that these windows predict, and which of their outputs, [windows, span], are those."""
+        rows = np.add.outer(self._starts[index] + self._geometry.before, np.arange(self._geometry.span))
+        inside = rows <= self._last[index]
+        return rows[inside], inside
 
 
 def in_batches(count: int, size: int) -> Iterator[np.ndarray]:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from tyro.conf import Positional, arg
 
 from data_pipeline.labels import Labels
+from data_pipeline.meters.options import Reading
 from experiments.tables import PRESETS
 from experiments.tasks import MODELS
 
@@ -15,6 +16,10 @@ Houses = Annotated[tuple[str, ...], arg(metavar="HOUSE ...")]
 Paths = Annotated[tuple[Path, ...], arg(metavar="PATH ...")]
 Names = Annotated[tuple[str, ...], arg(metavar="NAME ...")]
 Settings = Annotated[tuple[str, ...], arg(name="set", metavar="NAME=VALUE ...")]
+Cluster = Annotated[
+    str | None, arg(metavar="ADDRESS", help="A Dask scheduler to share the work out, such as tcp://10.0.0.1:8786.")
+]
+Flags = Annotated[Reading, arg(name="")]
 Model = Annotated[Positional[str], arg(metavar="MODEL", help=f"One of {', '.join(MODELS)}.")]
 
 
@@ -43,6 +48,14 @@ class Recipe:
     """Pad each segment so that every sample is scored, or drop the samples that have no full window."""
     members_at_once: int | None = None
     """How many seeds and sweep settings to vmap together. By default 1 on a CPU, and all that fit on a GPU."""
+    fine_tune: Annotated[str | Path | None, arg(metavar="shipped|RUN")] = None
+    """Start from the shipped weights, or from a run's."""
+    reading: Cluster = Annotated[
+        str | None, arg(metavar="ADDRESS", help="A Dask scheduler to share the work out, such as tcp://10.0.0.1:8786.")
+    ]
+
+
+Flags = Reading()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +96,12 @@ class Evaluate:
     """Pad each segment so that every sample is scored, or drop the samples that have no full window."""
     resample: bool = True
     """Bring the data to the model's period. Without it the model sees the data set's own rows."""
+    reading: Cluster = Annotated[
+        str | None, arg(metavar="ADDRESS", help="A Dask scheduler to share the work out, such as tcp://10.0.0.1:8786.")
+    ]
+
+
+Flags = Reading()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,6 +172,7 @@ class Table:
     """How many seeds and sweep settings to vmap together. By default 1 on a CPU, and all that fit on a GPU."""
     passes: int | None = None
     """How many passes the complexity tables time."""
+    cluster: Cluster = None
     dry_run: bool = False
     """List the runs and estimate their time, without training or writing anything."""
 

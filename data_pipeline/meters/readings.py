@@ -24,7 +24,16 @@ from data_pipeline.resample import MAX_SILENCE_S
 DEFAULT_HOLD_S = 600.0
 MAX_HOLD_S = 86_400
 _HOUR_MS = 3_600_000
-_DAMAGE = (pa.ArrowException, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error, OSError, OverflowError)
+_DAMAGE = (
+    pa.ArrowException,
+    EOFError,
+    csv.Error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+    OSError,
+    OverflowError,
+)
 
 
 @dataclass(frozen=True)

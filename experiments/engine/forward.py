@@ -1,6 +1,7 @@
-"""Every member's outputs for any number of windows, from one compilation."""
+"""A member's outputs for any number of windows, from one compilation."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 import jax
@@ -11,33 +12,44 @@ from data_pipeline.prefetch import prefetch
 from data_pipeline.windows import in_batches
 from experiments.engine.members import take
 from experiments.engine.task import Outputs, Task, Variables
-from experiments.progress import Advance, ignore
 
 
 class Forward:
-    def __init__(self, task: Task) -> None:
-        def outputs(variables: Variables, numbers: dict[str, Array], window_w: Array) -> Outputs:
-            return task.with_settings(numbers).apply(variables, window_w)[0]
+    """Gives the network's own outputs or, with `estimates`, what users get."""
 
-        self._outputs = jax.jit(outputs)
-        self._size = task.windows_per_call
+    def __init__(self, task: Task, estimates: bool = False) -> None:
+        def outputs(variables: Variables, numbers: dict[str, Array], window_w: Array) -> Outputs:
+            own = task.with_settings(numbers)
+            found = own.apply(variables, window_w)[0]
+            return own.estimate(found, window_w) if estimates else found
+
+        self.outputs = jax.jit(outputs)
+        self._size = task.windows_per_call if estimates or task.geometry == task.training_geometry else task.batch_size
+
+    def batches(
+        self, variables: Variables, numbers: dict[str, Array], windows: Callable[[np.ndarray], np.ndarray], count: int
+    ) -> Iterator[tuple[np.ndarray, Outputs]]:
+        """Numbers of windows and their outputs, in order. `windows(index)` gives the inputs. Devices take turns."""
+        devices = jax.local_devices()[: -(-count // (8 * self._size))]
+        copies = [jax.device_put((variables, numbers), device) for device in devices]
+        waiting: deque[tuple[np.ndarray, Outputs]] = deque()
+
+        def oldest() -> tuple[np.ndarray, Outputs]:
+            index, outputs = waiting.popleft()
+            real = slice(index[-1] - index[0] + 1)
+            return index[real], take(jax.device_get(outputs), real)
+
+        with closing(prefetch(lambda index: (index, windows(index)), in_batches(count, self._size))) as batches:
+            for turn, (index, window_w) in enumerate(batches):
+                waiting.append((index, self.outputs(*copies[turn % len(copies)], window_w)))
+                if len(waiting) > 2 * len(copies):
+                    yield oldest()
+        while waiting:
+            yield oldest()
 
     def __call__(
-        self,
-        variables: Variables,
-        numbers: dict[str, Array],
-        windows: Callable[[np.ndarray], np.ndarray],
-        count: int,
-        advance: Advance = ignore,
+        self, variables: Variables, numbers: dict[str, Array], windows: Callable[[np.ndarray], np.ndarray], count: int
     ) -> Outputs:
-        """One member's outputs, [count, span, ...], for the windows that `windows(index)` gives."""
-        variables, numbers = jax.device_put((variables, numbers))
-        results, waiting = [], []
-        with closing(prefetch(windows, in_batches(count, self._size))) as batches:
-            for window_w in batches:
-                waiting.append(self._outputs(variables, numbers, window_w))
-                if len(waiting) > 2:
-                    results.append(jax.tree.map(np.array, waiting.pop(0)))
-                    advance(self._size)
-        advance(count - len(results) * self._size)
-        return take(jax.tree.map(lambda *parts: np.concatenate(parts), *results, *waiting), slice(count))
+        """All outputs, [count, span, ...]."""
+        parts = [jax.tree.map(np.array, outputs) for _, outputs in self.batches(variables, numbers, windows, count)]
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)

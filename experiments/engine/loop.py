@@ -15,6 +15,7 @@ from jax import Array
 from data_pipeline.prefetch import prefetch
 from data_pipeline.windows import Batch, Targets, Windows
 from experiments.engine import checkpoints
+from experiments.engine.devices import Spread
 from experiments.engine.forward import Forward
 from experiments.engine.members import Member, default_at_once, map_members, stack, take
 from experiments.engine.state import RUNNING, STATUSES, State, end_epoch, learning_rate, start
@@ -27,18 +28,24 @@ History = list[dict[str, Any]]
 
 def steps_per_epoch(task: Task, windows: int) -> int:
     every_window = -(-windows // task.batch_size)
-    return min(every_window, task.steps_per_epoch or every_window)
+    return task.steps_per_epoch if task.fixed_budget else min(every_window, task.steps_per_epoch or every_window)
 
 
 class Trainer:
     """All members of one task, advanced together."""
 
-    def __init__(self, task: Task, members: Sequence[Member], train: Windows, at_once: int | None = None) -> None:
+    def __init__(
+        self,
+        task: Task,
+        members: Sequence[Member],
+        train: Windows,
+        at_once: int | None = None,
+        devices: Sequence[jax.Device] | None = None,
+    ) -> None:
         self.task, self.members, self.train = task, members, train
         self.steps = steps_per_epoch(task, len(train))
         self._at_once = at_once or default_at_once(len(members))
-        self._seeds, slots = np.unique([member.seed for member in members], return_inverse=True)
-        self._slots = jnp.asarray(slots, jnp.int32)
+        self.spread = Spread([member.seed for member in members], devices)
         self._compiled: Callable | None = None
         self._forward = Forward(task)
         self._judge = jax.jit(partial(_judge, task))
@@ -46,30 +53,32 @@ class Trainer:
 
     def start(self, pretrained: Variables | None = None) -> State:
         seeds = np.array([member.seed for member in self.members], np.uint32)
-        numbers = stack([jax.tree.map(np.float32, self.task.numbers() | m.numbers) for m in self.members])
+        numbers = stack([member.traced(self.task) for member in self.members])
         begin = jax.jit(lambda *stacked: map_members(partial(start, self.task), stacked, 1))
         return begin(seeds, numbers, pretrained)
 
     def train_epoch(self, states: State, epoch: int, advance: Advance = ignore) -> tuple[State, np.ndarray]:
-        """The states after one epoch, and each member's mean loss. The states passed in are used up."""
-        order = np.stack([self.train.shuffled(s, epoch, self.steps, self.task.batch_size) for s in self._seeds])
+        """The states after one epoch, and each member's mean loss."""
+        order = np.stack([self.train.shuffled(s, epoch, self.steps, self.task.batch_size) for s in self.spread.seeds])
         size = min(self.task.steps_per_call, self.steps)
 
         def make(first: int) -> tuple[Batch, np.int32]:
             steps = np.minimum(np.arange(first, first + size), self.steps - 1)
-            return jax.device_put(self.train.batch(order[:, steps])), np.int32(min(size, self.steps - first))
+            return self.spread.put(self.train.batch(order[:, steps])), np.int32(min(size, self.steps - first))
 
+        states = self.spread.scatter(states)
         totals: list[Array] = []
         with closing(prefetch(make, range(0, self.steps, size))) as calls:
             for batches, count in calls:
                 if self._compiled is None:
-                    self._compiled = compile_steps(self.task, self._at_once, states, self._slots, batches)
-                states, total = self._compiled(states, self._slots, batches, count)
+                    self._compiled = compile_steps(self.task, self._at_once, self.spread, states, batches)
+                states, total = self._compiled(states, self.spread.slots, batches, count)
                 # Waiting on the call before keeps the device busy, and the queue short.
                 jax.block_until_ready(totals[-1:])
                 totals.append(total)
                 advance(int(count))
-        return states, np.sum(totals, axis=0) / self.steps
+        states, total = self.spread.gather((states, sum(totals)))
+        return states, total / self.steps
 
     def validate(self, states: State, val: Windows) -> tuple[np.ndarray, np.ndarray]:
         """Each running member's loss and merit, pooled over all validation windows."""
@@ -81,12 +90,13 @@ class Trainer:
             scores[:, index] = self._judge(numbers, self._forward(variables, numbers, val.inputs, len(val)), targets)
         return scores[0], scores[1]
 
-    def epoch(self, states: State, epoch: int, val: Windows, advance: Advance = ignore) -> tuple[State, History]:
+    def epoch(self, states: State, epoch: int, val: Windows | None, advance: Advance = ignore) -> tuple[State, History]:
         running = np.flatnonzero(np.asarray(states.status) == RUNNING)
-        rates, began = np.array(learning_rate(states)), perf_counter()
+        rates, began = np.array(learning_rate(self.task, states)), perf_counter()
         states, train_loss = self.train_epoch(states, epoch, advance)
-        val_loss, merit = self.validate(states, val)
-        states = self._end_epoch(states, np.int32(epoch), val_loss, merit)
+        val_loss, merit = self.validate(states, val) if val else np.full((2, len(self.members)), np.nan, np.float32)
+        judged = (val_loss, merit) if val else (train_loss, -train_loss)
+        states = self._end_epoch(states, np.int32(epoch), *judged)
         columns = {"train_loss": train_loss, "val_loss": val_loss, "val_merit": merit, "learning_rate": rates}
         status, seconds = np.array(states.status), (perf_counter() - began) / len(running)
         return states, [
@@ -105,7 +115,7 @@ def _judge(task: Task, numbers: dict[str, Array], outputs: Outputs, targets: Tar
 
 def fit(
     trainer: Trainer,
-    val: Windows,
+    val: Windows | None,
     folder: Path,
     pretrained: Variables | None = None,
     observe: Callable[[int, State], None] | None = None,
@@ -114,13 +124,14 @@ def fit(
 ) -> tuple[State, History]:
     """Train until the last epoch, or until every member has stopped.
 
-    `observe` sees the states before the first epoch and after each, ahead of that epoch's checkpoint.
+    `observe` sees the states before the first epoch and after each, ahead of that epoch's checkpoint. Of
+    several hosts, all read `folder` and the first alone writes.
     """
     states, history = trainer.start(pretrained), []
     if found := checkpoints.latest(folder):
         arrays, facts = checkpoints.load(found)
         states, history = jax.device_put(checkpoints.arrange(arrays, states)), facts["history"]
-    elif observe:
+    elif observe and jax.process_index() == 0:
         observe(0, states)
     epochs = range(history[-1]["epoch"] + 1 if history else 1, trainer.task.epochs + 1)
     with progress(description, len(epochs) * trainer.steps) as advance:
@@ -129,6 +140,8 @@ def fit(
                 break
             states, rows = trainer.epoch(states, epoch, val, advance)
             history += rows
+            if jax.process_index():
+                continue
             if observe:
                 observe(epoch, states)
             checkpoints.save_epoch(folder, epoch, states, {"history": history})

@@ -8,6 +8,8 @@ import jax
 import numpy as np
 from jax import lax
 
+from experiments.engine.task import Task
+
 
 @dataclass(frozen=True)
 class Member:
@@ -15,6 +17,9 @@ class Member:
     variant: str = ""
     numbers: dict[str, float] = field(default_factory=dict)
     """Traced settings in which this member differs from its task."""
+
+    def traced(self, task: Task) -> dict[str, Any]:
+        return jax.tree.map(np.float32, task.numbers() | self.numbers)
 
 
 def map_members(function: Callable[..., Any], stacked: tuple[Any, ...], at_once: int) -> Any:

@@ -12,7 +12,6 @@ from experiments.engine.task import Task, Variables
 STATUSES = ("running", "stopped", "diverged")
 RUNNING, STOPPED, DIVERGED = range(3)
 MIN_LEARNING_RATE = 1e-6
-ADAM = optax.scale_by_adam()
 
 
 class State(NamedTuple):
@@ -20,6 +19,7 @@ class State(NamedTuple):
     numbers: dict[str, Array]
     variables: Variables
     adam: Any
+    """The optimiser's state, whichever it is. Checkpoints store it under this name."""
     plateau: Any
     status: Array
     best: Variables
@@ -46,7 +46,7 @@ def start(task: Task, seed: Array, numbers: dict[str, Array], pretrained: Variab
         seed=seed,
         numbers=numbers,
         variables=variables,
-        adam=ADAM.init(variables["params"]),
+        adam=task.with_settings(numbers).optimiser().init(variables["params"]),
         plateau=_plateau(task).init(variables["params"]),
         status=jnp.int32(RUNNING),
         best=variables,
@@ -57,14 +57,15 @@ def start(task: Task, seed: Array, numbers: dict[str, Array], pretrained: Variab
     )
 
 
-def learning_rate(state: State) -> Array:
+def learning_rate(task: Task, state: State) -> Array:
     initial = state.numbers["learning_rate"]
-    return jnp.maximum(initial * state.plateau.scale, jnp.minimum(initial, MIN_LEARNING_RATE))
+    halved = jnp.maximum(initial * state.plateau.scale, jnp.minimum(initial, MIN_LEARNING_RATE))
+    return halved * task.schedule(state.adam.count)
 
 
 def end_epoch(task: Task, state: State, epoch: Array, loss: Array, merit: Array) -> State:
     """Keep the best weights, follow the plateau schedule and stop early. A stopped member stays as it is."""
-    better = merit > state.best_merit
+    better = (merit > state.best_merit) | task.fixed_budget
     stale_epochs = jnp.where(loss < state.best_loss, 0, state.stale_epochs + 1)
     patience = task.patience or 2**30
     moved = state._replace(

@@ -5,29 +5,36 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from data_pipeline.windows import Batch
+from experiments.engine.devices import Spread
 from experiments.engine.members import free_bytes, map_members, take
-from experiments.engine.state import ADAM, DIVERGED, RUNNING, State, choose, learning_rate
+from experiments.engine.state import DIVERGED, RUNNING, State, choose, learning_rate
 from experiments.engine.task import Task, Variables
 
 
-def loss(task: Task, params: Variables, variables: Variables, batch: Batch, key: Array) -> tuple[Array, Variables]:
+def corrupted(task: Task, batch: Batch, key: Array) -> tuple[Batch, Array]:
+    """A batch as a step sees it, and the step's key for dropout."""
     corrupt_key, dropout_key = jax.random.split(key)
-    batch = task.corrupt(batch, corrupt_key)
+    return task.corrupt(batch, corrupt_key), dropout_key
+
+
+def loss(task: Task, params: Variables, variables: Variables, batch: Batch, key: Array) -> tuple[Array, Variables]:
+    batch, dropout_key = corrupted(task, batch, key)
     outputs, variables = task.apply({**variables, "params": params}, batch.window_w, dropout_key)
     return jnp.asarray(sum(task.terms(outputs, batch.targets).values())), variables
 
 
 def step(task: Task, state: State, batch: Batch) -> tuple[State, Array]:
-    """One Adam step. If the loss or a gradient is not finite, the member is marked and nothing else moves."""
+    """One step. If the loss or a gradient is not finite, the member is marked and nothing else moves."""
     key = jax.random.fold_in(jax.random.key(state.seed), state.adam.count + 1)
-    params = state.variables["params"]
-    objective = partial(loss, task.with_settings(state.numbers))
+    params, task = state.variables["params"], task.with_settings(state.numbers)
+    objective = partial(loss, task)
     (value, variables), gradients = jax.value_and_grad(objective, has_aux=True)(params, state.variables, batch, key)
-    updates, adam = ADAM.update(gradients, state.adam)
-    rate = learning_rate(state)
+    updates, adam = task.optimiser().update(gradients, state.adam, params)
+    rate = learning_rate(task, state)
     variables["params"] = jax.tree.map(lambda param, update: param - rate * update, params, updates)
     finite = jnp.isfinite(value + sum(gradient.sum() for gradient in jax.tree.leaves(gradients)))
     variables, adam = choose(finite, (variables, adam), (state.variables, state.adam))
@@ -46,7 +53,7 @@ def _steps(task: Task, batches: Batch, count: Array, state: State, slot: Array) 
     return lax.while_loop(lambda carry: (carry[0] < count) & (carry[1].status == RUNNING), body, start)[1:]
 
 
-def compile_steps(task: Task, at_once: int, states: State, slots: Array, batches: Batch) -> Callable:
+def compile_steps(task: Task, at_once: int, spread: Spread, states: State, batches: Batch) -> Callable:
     """`(states, slots, batches, count) -> (states, summed losses)`, for arguments shaped like these.
 
     Batches are [seeds, steps, batch, ...], and `slots` gives each member's row, so members that share a
@@ -58,9 +65,9 @@ def compile_steps(task: Task, at_once: int, states: State, slots: Array, batches
     def run(states: State, slots: Array, batches: Batch, count: Array) -> tuple[State, Array]:
         return map_members(partial(_steps, task, batches, count), (states, slots), at_once)
 
-    compiled = jax.jit(run, donate_argnums=0).lower(states, slots, batches, jnp.int32(0)).compile()
+    compiled = jax.jit(spread.shard(run), donate_argnums=0).lower(states, spread.slots, batches, np.int32(0)).compile()
     needed = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)
     if at_once > 1 and needed > 0.9 * free_bytes():
-        fitting = int(min(at_once, len(slots)) * 0.9 * free_bytes() / needed)
-        return compile_steps(task, max(fitting, 1), states, slots, batches)
+        fitting = int(min(at_once, spread.each) * 0.9 * free_bytes() / needed)
+        return compile_steps(task, max(fitting, 1), spread, states, batches)
     return compiled

@@ -1,12 +1,15 @@
 """What the engine asks of a model."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
+from data_pipeline.augmentation import Augmentation
 from data_pipeline.labels import Labels
 from data_pipeline.scaling import Scaling
 from data_pipeline.windows import Batch, Geometry, Targets
@@ -38,16 +41,34 @@ class Task:
     """Samples between training windows."""
     val_stride: int = 1
     """Validate on every n-th window."""
+    augmentation: Augmentation = "none"
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of the operands of matrix products. Weights, sums and the loss stay in float32."""
 
     labels: ClassVar[Labels] = "raw"
     reconstructed: ClassVar[bool] = False
     region_names: ClassVar[tuple[str, ...]] = ("off", "on")
+    fixed_budget: ClassVar[bool] = False
+    """Every epoch has `steps_per_epoch` steps and the last one is kept, so no validation data are needed."""
+    padded: ClassVar[bool] = False
+    """Training windows may pass the ends of their segments."""
+    takes_new_appliances: ClassVar[bool] = False
+    """Whether `adopt` can start from a model of other appliances."""
     steps_per_call: ClassVar[int] = 32
     windows_per_call: ClassVar[int] = 128
 
     @property
     def geometry(self) -> Geometry:
         raise NotImplementedError
+
+    @property
+    def training_geometry(self) -> Geometry:
+        return self.geometry
+
+    @property
+    def delay(self) -> int:
+        """How many later samples an estimate may have to wait for."""
+        return self.geometry.span - 1 + self.geometry.after
 
     def network(self) -> nn.Module:
         """Called with standardised windows and `train`. Returns a dict of arrays [batch, span, ...]."""
@@ -60,6 +81,18 @@ class Task:
     def watts(self, outputs: Outputs) -> Array:
         """[batch, span, appliances]."""
         return outputs["appliances"]
+
+    def estimate(self, outputs: Outputs, window_w: Array) -> Outputs:
+        """What users get for a window of `geometry`: `appliances`, and any of `residual` and the probability `on`."""
+        return {"appliances": self.watts(outputs)}
+
+    def optimiser(self) -> optax.GradientTransformation:
+        """Gives the step to subtract, at a learning rate of 1. Its state has a `count`."""
+        return optax.scale_by_adam()
+
+    def schedule(self, step: Array) -> Array:
+        """The share of the learning rate at a step, beside any halving on a plateau."""
+        return jnp.ones_like(step, jnp.float32)
 
     def standardise(self, window_w: Array) -> Array:
         return (window_w - self.scaling.aggregate_mean_w) / self.scaling.aggregate_std_w
@@ -84,23 +117,29 @@ class Task:
         """This task with its paper's recipe for a data set."""
         return self
 
+    def for_fine_tuning(self) -> Self:
+        """This task with its recipe for going on from trained weights."""
+        return self
+
     def pretraining(self) -> "Task | None":
         """A task to train first. Its weights reach this one through `adopt`."""
         return None
 
     def adopt(self, fresh: Variables, pretrained: Variables) -> Variables:
-        return pretrained
+        """For fine-tuning, `pretrained["columns"]` holds each appliance's place in the earlier model, or -1."""
+        return {name: pretrained[name] for name in fresh}
 
     def init(self, key: Array) -> Variables:
-        return dict(self.network().init(key, jnp.zeros((1, self.geometry.length)), False))
+        return dict(self.network().init(key, jnp.zeros((1, self.training_geometry.length)), False))
 
     def apply(self, variables: Variables, window_w: Array, key: Array | None = None) -> tuple[Outputs, Variables]:
         """The outputs and the variables with their running statistics updated. A key means training."""
         train = key is not None
         rngs = {} if key is None else {"dropout": key}
-        outputs, updated = self.network().apply(
-            variables, self.standardise(window_w), train, rngs=rngs, mutable=["batch_stats"]
-        )
+        with jax.default_matmul_precision("BF16_BF16_F32" if self.precision == "bfloat16" else None):
+            outputs, updated = self.network().apply(
+                variables, self.standardise(window_w), train, rngs=rngs, mutable=["batch_stats"]
+            )
         return self.rescale(outputs), {**variables, **updated}
 
     def per_appliance(self, statistic: str) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from jax.extend import core
 
 from data_pipeline.windows import Batch, Targets
+from experiments.engine.devices import Spread
 from experiments.engine.members import stack
 from experiments.engine.state import start
 from experiments.engine.step import compile_steps
@@ -49,7 +50,7 @@ def _multiply_adds(jaxpr: Any) -> int:
 
 def flops(task: Task) -> int:
     """One window's forward pass, at two per multiply-add. XLA's own count takes a loop's body only once."""
-    traced = jax.make_jaxpr(task.apply)(_variable_shapes(task), jnp.zeros((1, task.geometry.length)))
+    traced = jax.make_jaxpr(task.apply)(_variable_shapes(task), jnp.zeros((1, task.training_geometry.length)))
     return 2 * _multiply_adds(traced.jaxpr)
 
 
@@ -65,12 +66,12 @@ def training_memory_mb(task: Task) -> float:
     numbers = jax.tree.map(np.float32, task.numbers())
     states = jax.eval_shape(jax.vmap(partial(start, task)), *stack([(np.uint32(0), numbers)]))
     lead = (1, TRAINING_STEPS, task.batch_size)
-    watts = np.zeros((*lead, task.geometry.span, len(task.scaling.appliances)), np.float32)
+    watts = np.zeros((*lead, task.training_geometry.span, len(task.scaling.appliances)), np.float32)
     batches = Batch(
-        np.zeros((*lead, task.geometry.length), np.float32),
+        np.zeros((*lead, task.training_geometry.length), np.float32),
         Targets(watts[..., 0], watts, watts > 0, watts > 0),
     )
-    return _peak_mb(compile_steps(task, 1, states, jnp.zeros(1, jnp.int32), batches))
+    return _peak_mb(compile_steps(task, 1, Spread([0]), states, batches))
 
 
 def _milliseconds(function: Any, arguments: tuple, warm_up: int, passes: int) -> float:
@@ -85,7 +86,11 @@ def _milliseconds(function: Any, arguments: tuple, warm_up: int, passes: int) ->
 def inference(task: Task, passes: int) -> dict[str, float]:
     """Memory and mean latency for one window at a time."""
     arguments = jax.jit(task.init)(jax.random.key(0)), jnp.full((1, task.geometry.length), 500.0)
-    compiled = jax.jit(lambda *inputs: task.watts(task.apply(*inputs)[0])).lower(*arguments).compile()
+    compiled = (
+        jax.jit(lambda variables, window_w: task.estimate(task.apply(variables, window_w)[0], window_w))
+        .lower(*arguments)
+        .compile()
+    )
     latency_ms = _milliseconds(compiled, arguments, min(WARM_UP_PASSES, passes), passes)
     return {"inference_mb": _peak_mb(compiled), "latency_ms": latency_ms}
 

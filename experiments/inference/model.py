@@ -1,12 +1,11 @@
 """A trained model: its task, its members and their best weights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 from flax.traverse_util import unflatten_dict
 
@@ -53,22 +52,48 @@ class Model:
         check_format(path, facts)
         task = task_named(facts["model"]).with_settings(facts["settings"] | {"scaling": Scaling(**facts["scaling"])})
         members = [Member(**member) for member in facts["members"]]
-        return cls(facts["model"], task, members, unflatten_dict(arrays, sep="/"), facts["history"])
+        variables = unflatten_dict({name: array.astype(np.float32) for name, array in arrays.items()}, sep="/")
+        return cls(facts["model"], task, members, variables, facts["history"])
+
+    @cached_property
+    def forward(self) -> Forward:
+        return Forward(self.task, estimates=True)
+
+    def own(self, member: int) -> tuple[Variables, dict[str, Any]]:
+        """One member's weights and traced settings."""
+        return take(self.variables, member), self.members[member].traced(self.task)
+
+    def estimates(
+        self, recording: Recording, member: int, pad: bool = True
+    ) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+        """Rows and their estimates, in order and a few windows at a time, so that memory does not grow with length."""
+        cover = Cover(recording.segments, self.task.geometry, pad)
+        inputs = partial(cover.inputs, recording.aggregate_w)
+        for index, outputs in self.forward.batches(*self.own(member), inputs, len(cover)):
+            rows, inside = cover.predicted(index)
+            flat = {name: np.reshape(values, (-1, *values.shape[2:])) for name, values in outputs.items()}
+            yield rows, flat if inside.all() else take(flat, np.flatnonzero(inside))
 
     def predict(
         self, recordings: Sequence[Recording], pad: bool = True, progress: Progress = silent
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each recording, the rows predicted and the watts there: [members, rows, appliances]."""
-        forward, appliances = Forward(self.task), len(self.task.scaling.appliances)
-        covers = [Cover(recording.segments, self.task.geometry, pad) for recording in recordings]
         results = []
-        with progress("Predicting", sum(map(len, covers)) * len(self.members)) as advance:
-            for recording, cover in zip(recordings, covers, strict=True):
-                watts = np.empty((len(self.members), len(cover.rows), appliances), np.float32)
-                for index, member in enumerate(self.members if len(cover) else []):
-                    numbers = jax.tree.map(np.float32, self.task.numbers() | member.numbers)
-                    inputs = partial(cover.inputs, recording.aggregate_w)
-                    outputs = forward(take(self.variables, index), numbers, inputs, len(cover), advance)
-                    watts[index] = np.asarray(self.task.watts(outputs))[cover.inside]
-                results.append((cover.rows, watts))
+        with progress("Predicting", sum(map(len, recordings)) * len(self.members)) as advance:
+            for recording in recordings:
+                watts = np.empty((len(self.members), len(recording), len(self.task.scaling.appliances)), np.float32)
+                predicted = np.zeros(len(recording), bool)
+                for member in range(len(self.members)):
+                    for rows, found in self.estimates(recording, member, pad):
+                        watts[member, rows[0] : rows[-1] + 1][_places(rows)], predicted[rows] = (
+                            found["appliances"],
+                            True,
+                        )
+                        advance(len(rows))
+                results.append((np.flatnonzero(predicted), watts if predicted.all() else watts[:, predicted]))
         return results
+
+
+def _places(rows: np.ndarray) -> slice | np.ndarray:
+    """Rising rows counted from the first. A slice, where they have no hole, copies several times as fast."""
+    return slice(None) if rows[-1] - rows[0] + 1 == len(rows) else rows - rows[0]

@@ -12,6 +12,7 @@ import pandas as pd
 
 from data_pipeline.errors import InputError
 from data_pipeline.files import atomic, write_text
+from experiments.reports import caveats
 from experiments.reports.sheet import Sheet, markdown_text
 from experiments.reports.text import write_csv
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DPI = 150
-_CAVEATS = ("simulated data", "excerpt", "reduced budget")
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Page:
 
     def __post_init__(self) -> None:
         """A figure is often shown without its page, so it carries the page's caveats."""
-        if caveats := [caveat for caveat in _CAVEATS if caveat in " ".join(self.notes).lower()]:
+        if found := caveats.among(self.notes):
             for picture in self.pictures:
-                picture.figure.supxlabel(f"Ours: {', '.join(caveats)}", x=0.99, ha="right", size=7, color="#555555")
+                picture.figure.supxlabel(f"Ours: {', '.join(found)}", x=0.99, ha="right", size=7, color="#555555")
 
     def html(self) -> str:
         templates = jinja2.Environment(loader=jinja2.PackageLoader("experiments", "reports"), autoescape=True)

@@ -10,7 +10,7 @@ from experiments.evaluation.metrics import JOINT, MEAN
 from experiments.reports import figures
 from experiments.reports.page import Page, Picture
 from experiments.reports.sheet import Sheet, metric_sheet, summarise, with_cells
-from experiments.runs.folder import Run
+from experiments.runs.folder import Run, scored_split
 
 JOINT_METRICS = ["target_sum_mae", "over_ratio", "violation_wh"]
 CURVES = f"Loss per epoch, for up to {figures.MAX_PANELS} models. Dotted lines are training, solid ones validation."
@@ -70,7 +70,7 @@ def summary_page(run: Run) -> Page:
         *score_sheets(cells, appliance_metrics(identity["labels"]), suffix),
         data_sheet(run.config["splits"]),
     ]
-    scored = dict.fromkeys(part["span"][0] for part in run.config["splits"]["test"] or run.config["splits"]["val"])
+    scored = dict.fromkeys(part["span"][0] for part in scored_split(run.config["splits"]))
     return Page(f"{identity['model']} on {', '.join(scored)}", run.notes, sheets, data=metrics)
 
 

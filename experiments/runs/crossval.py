@@ -19,7 +19,7 @@ from experiments.runs.training import train
 
 
 def _folds(config: Crossval) -> dict[str, Train]:
-    on_disk = plan.open_data(config.data, [])
+    on_disk = plan.open_data(config.data, [], config.reading)
     names = [selection.find_house(on_disk, spec)[0].name for spec in config.houses]
     if len(names) < 3 or len(set(names)) < len(names):
         raise InputError("--houses needs three or more different houses: one each to test, validate and train on.")

@@ -16,11 +16,12 @@ import pandas as pd
 from data_pipeline import selection
 from data_pipeline.errors import InputError
 from data_pipeline.files import PARTIAL, write_text
+from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 from experiments.evaluation.predictions import Predictions
 from experiments.reports.text import read_csv
 
-FORMAT = 1
+FORMAT = 2
 _LOCK = ".lock"
 _PACKAGES = ("nilmjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
 
@@ -84,6 +85,12 @@ class Run:
         """Where the training data lay."""
         return [Path(path) for path in self.config["data"]]
 
+    @property
+    def reading(self) -> Reading:
+        """How its tables were read."""
+        flags = self.config["command"].get("reading", {})
+        return Reading(**flags | {"column": tuple(flags.get("column", ()))})
+
     @cached_property
     def predictions(self) -> Predictions:
         identity = self.config["identity"]
@@ -101,6 +108,10 @@ def _commit() -> str | None:
         return subprocess.run(described, capture_output=True, text=True, check=True).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
         return None
+
+
+def scored_split(splits: dict[str, list]) -> list:
+    return splits["test"] or splits["val"] or splits["train"]
 
 
 def describe(parts: Sequence[Recording]) -> list[dict[str, Any]]:

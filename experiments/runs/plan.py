@@ -9,17 +9,24 @@ import numpy as np
 
 from data_pipeline import scaling, selection
 from data_pipeline.appliances import APPLIANCES, canonical
+from data_pipeline.augmentation import Augmented
 from data_pipeline.errors import InputError
 from data_pipeline.labels import Labelled, label
+from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 from data_pipeline.sources import data_notes, find_houses, layouts
 from data_pipeline.sources.house import House
-from data_pipeline.windows import Windows
+from data_pipeline.windows import Geometry, Windows
 from experiments.config import Train
 from experiments.engine.members import Member
 from experiments.engine.task import Task
+from experiments.reports.caveats import REBUILT, REDUCED
 from experiments.runs import settings
+from experiments.runs.tuning import Source
 from experiments.tasks import task_named
+
+# Runs of format 1 do not list these settings, and are the same runs as ones that have them at these values.
+_UNSTATED = (("augmentation", "none"), ("precision", "float32"))
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class Plan:
     members: list[Member]
     splits: dict[str, list[Recording]]
     notes: list[str]
+    source: Source | None = None
 
     def identity(self) -> dict[str, Any]:
         """All that decides the results. Two commands with one identity are the same run."""
@@ -36,21 +44,20 @@ class Plan:
             "model": self.config.model,
             "appliances": list(self.task.scaling.appliances),
             "thresholds_w": list(self.task.scaling.threshold_w),
-            "settings": self.task.settings(),
+            "settings": {name: v for name, v in self.task.settings().items() if (name, v) not in _UNSTATED},
             "members": [asdict(member) for member in self.members],
             "data": {role: selection.fingerprint(parts) for role, parts in self.splits.items()},
             "labels": self.config.labels,
             "edges": self.config.edges,
             "trace_gradients": self.config.trace_gradients,
-        }
+        } | ({"fine_tune": self.source.digest()} if self.source else {})
 
     def windows(self, role: str, task: Task) -> Windows:
-        stride = task.stride if role == "train" else task.geometry.span * task.val_stride
-        return labelled_windows(task, self.splits[role], stride, role)
+        return labelled_windows(task, self.splits[role], role)
 
 
-def open_data(paths: Sequence[Path], appliances: Sequence[str]) -> list[House]:
-    return find_houses(paths or [layouts.embedded()], appliances)
+def open_data(paths: Sequence[Path], appliances: Sequence[str], reading: Reading = Reading()) -> list[House]:
+    return find_houses(paths or [layouts.embedded()], appliances, reading)
 
 
 def read_split(houses: Sequence[House], specs: Sequence[str], period_s: float | None) -> list[Recording]:
@@ -69,23 +76,42 @@ def with_targets(parts: Sequence[Recording], appliances: Sequence[str], role: st
     return kept
 
 
-def too_short(task: Task, parts: Sequence[Recording], role: str) -> InputError:
+def _check_length(task: Task, parts: Sequence[Recording], role: str, padded: bool) -> None:
+    geometry = task.geometry if role == "test" else task.training_geometry
     longest = max(int(np.diff(part.segments).max()) for part in parts)
-    hours = task.geometry.length * parts[0].period_s / 3600
+    if not padded and longest < geometry.length:
+        raise _too_short(geometry, parts[0].period_s, role, f" The longest segment has {longest}.")
+
+
+def _too_short(geometry: Geometry, period_s: float, role: str, longest: str = "") -> InputError:
     return InputError(
-        f"No labelled segment in --{role} is as long as a window of {task.geometry.length} samples "
-        f"({hours:.1f} h). The longest segment has {longest}. Choose more days or other houses."
+        f"No labelled segment in --{role} is as long as a window of {geometry.length} samples "
+        f"({geometry.length * period_s / 3600:.1f} h).{longest} Choose more days or other houses."
     )
+
+
+def check_unpadded(task: Task, parts: Sequence[Recording]) -> None:
+    if task.padded:
+        raise InputError("This model predicts every sample, so it takes no --edges drop.")
+    _check_length(task, parts, "test", padded=False)
 
 
 def _labelled(task: Task, parts: Sequence[Recording], thresholds_w: dict[str, float]) -> list[Labelled]:
     return [label(part, thresholds_w, task.labels) for part in parts]
 
 
-def labelled_windows(task: Task, parts: Sequence[Recording], stride: int, role: str) -> Windows:
-    windows = Windows(_labelled(task, parts, task.scaling.thresholds_w), task.geometry, stride)
+def labelled_windows(task: Task, parts: Sequence[Recording], role: str) -> Windows:
+    """Only the training split is augmented, and from itself alone."""
+    geometry, labelled = task.training_geometry, _labelled(task, parts, task.scaling.thresholds_w)
+    stride = geometry.span * task.val_stride if role == "val" else task.stride
+    if role == "train" and task.augmentation != "none":
+        windows: Windows = Augmented(
+            labelled, geometry, stride, task.padded, task.augmentation, task.scaling.threshold_w
+        )
+    else:
+        windows = Windows(labelled, geometry, stride, task.padded)
     if not len(windows):
-        raise too_short(task, parts, role)
+        raise _too_short(geometry, parts[0].period_s, role)
     return windows
 
 
@@ -98,29 +124,41 @@ def _appliances(asked: Sequence[str], training: Sequence[Recording]) -> list[str
     return list(asked) or sorted(metered, key=lambda name: (*APPLIANCES, *metered).index(name))
 
 
-def _idle_notes(task: Task, splits: dict[str, list[Recording]]) -> list[str]:
+def _idle_notes(appliances: Sequence[str], labelled: dict[str, list[Labelled]]) -> list[str]:
     consequences = {
         "train": "training data, going by its ON threshold",
         "val": "validation data, which therefore favours epochs that predict it always off",
     }
     notes = []
-    for role, consequence in consequences.items():
-        on = np.sum([part.on.sum(axis=0) for part in _labelled(task, splits[role], task.scaling.thresholds_w)], 0)
-        idle = [name for name, count in zip(task.scaling.appliances, on, strict=True) if not count]
-        notes += [f"{name} never runs in the {consequence}." for name in idle]
+    for role, parts in labelled.items():
+        on = np.sum([part.on.sum(axis=0) for part in parts], 0)
+        notes += [
+            f"{name} never runs in the {consequences[role]}." for name, n in zip(appliances, on, strict=True) if not n
+        ]
     return notes
 
 
-def _complete(config: Train) -> Train:
-    if not (config.data or config.train or config.val or config.test):
-        return replace(config, train=("2", "3", "5"), val=("9",), test=("20",))
-    if not (config.train and config.val):
+def _complete(config: Train, task: Task, houses: Sequence[House]) -> Train:
+    if not (config.train or config.val or config.test):
+        if not config.data:
+            return replace(config, train=("2", "3", "5"), val=("9",), test=("20",))
+        if task.fixed_budget:
+            return replace(config, train=tuple(house.name for house in houses))
+    if not config.train or not (config.val or task.fixed_budget):
         raise InputError("Name the houses with --train and --val, such as --train 2 3 5 --val 9 --test 20.")
     return config
 
 
+def _budget_notes(task: Task, full: Task) -> list[str]:
+    if task.epochs >= full.epochs and (task.steps_per_epoch or np.inf) >= (full.steps_per_epoch or np.inf):
+        return []
+    steps = f" of at most {task.steps_per_epoch} batches" if task.steps_per_epoch else ""
+    whole = f"epochs of {full.steps_per_epoch} batches" if full.steps_per_epoch else "whole epochs"
+    return [f"{REDUCED}: up to {task.epochs} epochs{steps}. The full recipe has {full.epochs} {whole}."]
+
+
 def plan(config: Train) -> Plan:
-    config, task = _complete(config), task_named(config.model)
+    task = task_named(config.model)
     epochs = [] if config.epochs is None else [f"epochs={config.epochs}"]
     changes = settings.parse(task, [*config.settings, *epochs])
     members = settings.members(task, config)
@@ -129,8 +167,13 @@ def plan(config: Train) -> Plan:
     if config.members_at_once is not None and config.members_at_once < 1:
         raise InputError("--members-at-once must be 1 or more.")
     asked = list(dict.fromkeys(map(canonical, config.appliances)))
-    houses = open_data(config.data, asked)
-    training = read_split(houses, config.train, config.period_s)
+    houses = open_data(config.data, asked, config.reading)
+    config, source, period_s = _complete(config, task, houses), None, config.period_s
+    if config.fine_tune:
+        own_period_s = selection.select(houses, config.train[0], None).period_s
+        source = Source.open(config, own_period_s, causal=changes.get("look_ahead_s") is not None)
+        period_s = source.model.task.scaling.period_s
+    training = read_split(houses, config.train, period_s)
     splits = {"train": training} | {
         role: read_split(houses, specs, training[0].period_s)
         for role, specs in [("val", config.val), ("test", config.test)]
@@ -139,21 +182,22 @@ def plan(config: Train) -> Plan:
     appliances = _appliances(asked, training)
     splits = {role: with_targets(parts, appliances, role) for role, parts in splits.items()}
     thresholds_w = settings.thresholds_w(appliances, config.thresholds)
-    paper = task.for_dataset(training[0].house.partition("/")[0])
-    measured = scaling.measure(_labelled(paper, splits["train"], thresholds_w), thresholds_w)
-    task = paper.with_settings(changes | {"scaling": measured})
-
-    notes = data_notes(houses, [part for parts in splits.values() for part in parts])
-    if task.epochs < paper.epochs or task.steps_per_epoch:
-        steps = f" of at most {task.steps_per_epoch} batches" if task.steps_per_epoch else ""
-        notes.append(
-            f"Reduced budget: up to {task.epochs} epochs{steps}. The full recipe has {paper.epochs} whole epochs."
-        )
-    if task.reconstructed:
-        notes.append(f"{config.model} is a reconstruction, not its authors' network.")
-    result = Plan(config, task, members, splits, notes + _idle_notes(task, splits))
-    for role in ("train", "val"):
-        result.windows(role, task)
+    full = task.for_dataset(training[0].house.partition("/")[0])
+    full = source.task(full) if source else full
+    labelled = {role: _labelled(full, splits[role], thresholds_w) for role in ("train", "val") if splits[role]}
+    measured = scaling.measure(labelled["train"], thresholds_w)
+    task = full.with_settings(changes | {"scaling": source.scaling(measured) if source else measured})
+    if source:
+        source.check(task)
+    for role, parts in labelled.items():
+        _check_length(task, [part.recording for part in parts], role, task.padded)
     if config.edges == "drop" and splits["test"]:
-        labelled_windows(task, splits["test"], task.geometry.span, "test")
-    return result
+        check_unpadded(task, splits["test"])
+
+    notes = data_notes(houses, [part for parts in splits.values() for part in parts]) + _budget_notes(task, full)
+    notes += [f"{config.model} {REBUILT}"] * task.reconstructed
+    notes += [f"Fine-tuned from {config.fine_tune}, whose own training houses are not checked against these."] * bool(
+        source
+    )
+    notes += _idle_notes(appliances, {"train": labelled["train"]} if task.fixed_budget else labelled)
+    return Plan(config, task, members, splits, notes, source)

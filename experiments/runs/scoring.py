@@ -87,12 +87,14 @@ def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
     if not config.test:
         raise InputError("Name the houses to score with --test.")
     scaling = model.task.scaling
-    houses = plan.open_data(config.data or source.data, scaling.appliances)
+    houses = plan.open_data(
+        config.data or source.data, scaling.appliances, config.reading if config.data else source.reading
+    )
     parts = plan.read_split(houses, config.test, scaling.period_s if config.resample else None)
     selection.check_disjoint({"test": parts})
     parts = plan.with_targets(parts, scaling.appliances, "test")
     if config.edges == "drop":
-        plan.labelled_windows(model.task, parts, model.task.geometry.span, "test")
+        plan.check_unpadded(model.task, parts)
 
     notes = [*source.config["model_notes"], *data_notes(houses, parts)]
     if parts[0].period_s != scaling.period_s:

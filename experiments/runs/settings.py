@@ -38,6 +38,8 @@ def _value(task: Task, name: str, text: str) -> Any:
     if name not in task.settings():
         raise InputError(f"This model has no setting {name}. It has: {', '.join(task.settings())}.")
     kind = next(field.type for field in fields(task) if field.name == name)
+    if kind == int | None:
+        return None if text.lower() == "none" else _number(name, text, int, False)
     if kind in (int, float):
         return _number(name, text, kind, name in _POSITIVE)
     choices = {str(choice).lower(): choice for choice in get_args(kind) or (True, False)}

@@ -2,14 +2,17 @@
 
 import logging
 import shutil
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import InputError
 from experiments.config import Train
+from experiments.engine.devices import wait_for_hosts
 from experiments.engine.loop import History, Trainer, fit
 from experiments.engine.members import take
 from experiments.engine.state import State
@@ -39,9 +42,10 @@ def _named(planned: Plan, stage: str, states: State, rows: History) -> History:
 
 
 def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
-    config, pretrained = planned.config, None
+    config, source = planned.config, planned.source
+    pretrained = source.variables(planned.task, len(planned.members)) if source else None
     history: History = []
-    for stage, task in [("pretraining", planned.task.pretraining()), ("training", planned.task)]:
+    for stage, task in [("pretraining", None if source else planned.task.pretraining()), ("training", planned.task)]:
         if task is None:
             continue
         trainer = Trainer(task, planned.members, planned.windows("train", task), config.members_at_once)
@@ -49,10 +53,10 @@ def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
         if config.trace_gradients and stage == "training":
             recorder = Recorder(out / "checkpoints" / "gradients", config.model, task, planned.members, trainer.train)
         description = f"{stage.capitalize()} {config.model}"
-        val = planned.windows("val", task)
+        val = planned.windows("val", task) if planned.splits["val"] else None
         states, rows = fit(trainer, val, out / "checkpoints" / stage, pretrained, recorder, progress, description)
         pretrained, history = states.best, history + _named(planned, stage, states, rows)
-        if recorder:
+        if recorder and jax.process_index() == 0:
             recorder.write(out / "gradients.csv", pd.DataFrame(_named(planned, stage, states, rows)))
     usable = np.flatnonzero(states.best_epoch)
     if not len(usable):
@@ -61,7 +65,8 @@ def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
 
 
 def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
-    unscored = [] if planned.splits["test"] else ["No test house: the scores are those of the validation data."]
+    scored = "validation data." if planned.splits["val"] else "training data, which flatter the model."
+    unscored = [] if planned.splits["test"] else [f"No test house: the scores are those of the {scored}"]
     stored = {
         "command": asdict(planned.config) | {"out": out},
         "identity": planned.identity(),
@@ -71,14 +76,21 @@ def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
         "model_notes": planned.notes,
         "notes": planned.notes + unscored,
     }
-    with folder.claim(out, stored):
+    first = jax.process_index() == 0
+    with folder.claim(out, stored) if first else nullcontext():
+        wait_for_hosts("claimed")
         if not (out / "model").exists():
             for note in planned.notes:
                 log.warning(note)
-            _fit(planned, out, progress).save(out / "model")
-        shutil.rmtree(out / "checkpoints", ignore_errors=True)
-        if not Run(out).finished:
-            write_scores(out, Model.load(out / "model"), planned.splits["test"] or planned.splits["val"], progress)
+            model = _fit(planned, out, progress)
+            wait_for_hosts("trained")
+            if first:
+                model.save(out / "model")
+        if first:
+            shutil.rmtree(out / "checkpoints", ignore_errors=True)
+        if first and not Run(out).finished:
+            write_scores(out, Model.load(out / "model"), folder.scored_split(planned.splits), progress)
+    wait_for_hosts("scored")
     return Run(out)
 
 

@@ -1,5 +1,5 @@
-"""Each paper's tables as data, and the launcher that runs them."""
+"""The papers' tables and the project's benchmarks as data, and the launcher that runs them."""
 
-from experiments.tables import gru_bert, rapc_net
+from experiments.tables import dense, gru_bert, rapc_net
 
-PRESETS = rapc_net.PRESETS | gru_bert.PRESETS
+PRESETS = dense.PRESETS | rapc_net.PRESETS | gru_bert.PRESETS

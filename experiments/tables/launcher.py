@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import jax
 import pandas as pd
 
 from data_pipeline.scaling import Scaling
+from experiments.cluster import all_of
 from experiments.config import Evaluate, Table
 from experiments.engine.loop import steps_per_epoch
 from experiments.evaluation import complexity
@@ -17,12 +19,13 @@ from experiments.progress import Progress, silent
 from experiments.reports.page import Page, check_out
 from experiments.reports.sheet import Sheet
 from experiments.runs import settings
-from experiments.runs.folder import Run
+from experiments.runs.folder import Run, scored_split
 from experiments.runs.plan import Plan, plan
 from experiments.runs.scoring import evaluate
 from experiments.runs.training import run_plan
-from experiments.tables import pages
+from experiments.tables import PRESETS, pages
 from experiments.tables.narrowing import Job, Narrowed, narrow
+from experiments.tables.spec import Preset
 from experiments.tasks import task_named
 
 log = logging.getLogger("nilmjax")
@@ -44,9 +47,9 @@ def _estimate_s(planned: Plan) -> float:
     for task in filter(None, [planned.task.pretraining(), planned.task]):
         steps = steps_per_epoch(task, len(planned.windows("train", task)))
         seconds += task.epochs * complexity.estimated_s(
-            task, steps * task.batch_size, len(planned.windows("val", task))
+            task, steps * task.batch_size, len(planned.windows("val", task)) if planned.splits["val"] else 0
         )
-    scored = sum(map(len, planned.splits["test"] or planned.splits["val"])) // planned.task.geometry.span
+    scored = sum(map(len, scored_split(planned.splits))) // planned.task.training_geometry.span
     return (seconds + complexity.estimated_s(planned.task, 0, scored)) * len(planned.members)
 
 
@@ -63,7 +66,9 @@ def _dry_run(narrowed: Narrowed, jobs: list[Job]) -> Page:
         "The estimate comes from each model's FLOPs and a timed matrix product, and may be off by a factor of two."
     )
     sheet = Sheet(narrowed.preset.title, data.assign(Minutes=data["Minutes"].map("{:,.1f}".format)), 2)
-    return Page(narrowed.preset.title, [*pages.departure_notes(narrowed.departures), total], [sheet], data=data)
+    return Page(
+        narrowed.preset.title, [*pages.departure_notes(narrowed.preset, narrowed.departures), total], [sheet], data=data
+    )
 
 
 def _measure(narrowed: Narrowed, progress: Progress) -> Page:
@@ -84,19 +89,21 @@ def _measure(narrowed: Narrowed, progress: Progress) -> Page:
     return pages.page(narrowed, scores, [device], [])
 
 
+def _rescored(run: Run, job: Job, houses: tuple[str, ...], preset: Preset, progress: Progress) -> Run:
+    data = job.config.data
+    facts = [houses, [Path(path).resolve() for path in data], *[preset.labels] * (preset.labels != job.config.labels)]
+    out = run.path.with_name(f"{run.path.name}-on-{_digest(facts)}")
+    flags: dict[str, Any] = {"labels": preset.labels, "edges": preset.edges, "resample": False}
+    return evaluate(Evaluate(run=run.path, out=out, test=houses, data=data, **flags), progress)
+
+
 def _complete(narrowed: Narrowed, job: Job, progress: Progress) -> Run:
     planned = plan(job.config)
     folder = _folder(planned)
     log.info("%s %s", "Reusing" if Run(folder).finished else "Running", folder)
     run = run_plan(planned, folder, progress)
-    if "scored" not in narrowed.houses:
-        return run
-    scored, data, preset = narrowed.houses["scored"], job.config.data, narrowed.preset
-    out = folder.with_name(f"{folder.name}-on-{_digest([scored, [Path(path).resolve() for path in data]])}")
-    config = Evaluate(
-        run=folder, out=out, test=scored, data=data, labels=preset.labels, edges=preset.edges, resample=False
-    )
-    return evaluate(config, progress)
+    scored = narrowed.houses.get("scored")
+    return _rescored(run, job, scored, narrowed.preset, progress) if scored else run
 
 
 def table(config: Table, progress: Progress = silent) -> Page:
@@ -115,6 +122,13 @@ def table(config: Table, progress: Progress = silent) -> Page:
         # Every run is checked before any trains. Plans hold whole data sets, so they are not kept.
         for job in jobs:
             plan(job.config)
-        page = pages.results_page(narrowed, [(job, _complete(narrowed, job, progress)) for job in jobs])
+        runs = all_of([partial(_complete, narrowed, job) for job in jobs], config.cluster, progress)
+        page = pages.results_page(narrowed, list(zip(jobs, runs, strict=True)))
+        if other := PRESETS.get(narrowed.preset.beside):
+            again = [
+                (job, _rescored(run, job, job.config.test, other, progress))
+                for job, run in zip(jobs, runs, strict=True)
+            ]
+            page = pages.with_sheet_beside(page, narrowed, again)
     page.save(Path(config.out), config.name)
     return page

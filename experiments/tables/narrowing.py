@@ -40,15 +40,33 @@ def _rows(preset: Preset, wanted: Sequence[str]) -> tuple[Row, ...]:
     return tuple(row for row in preset.rows if not wanted or names(row) & {name.lower() for name in wanted})
 
 
-def _qualified(split: Split, role: str) -> tuple[str, ...]:
-    return tuple(f"{split.dataset}/{spec}" for spec in getattr(split, role))
+def _qualified(split: Split, role: str, data: Sequence[Path] = ()) -> tuple[str, ...]:
+    specs = tuple(spec if "/" in spec else f"{split.dataset}/{spec}" for spec in getattr(split, role))
+    if not (split.partial and data and role == "train"):
+        return specs
+    held = {house.name for house in find_houses(data)}
+    return tuple(spec for spec in specs if spec in held) or specs
+
+
+def _also(row: Row, data: Sequence[Path]) -> tuple[str, ...]:
+    return tuple(
+        spec for split in row.also_train for role in ("train", "val") for spec in _qualified(split, role, data)
+    )
+
+
+def _with_data(rows: tuple[Row, ...], config: Table) -> tuple[Row, ...]:
+    """The rows whose other data sets are there."""
+    held = {house.dataset for house in find_houses(config.data)} if any(row.also_train for row in rows) else set()
+    return tuple(row for row in rows if all(split.dataset in held for split in row.also_train)) or rows
 
 
 def _houses(preset: Preset, config: Table) -> dict[str, tuple[str, ...]]:
     """The houses of each role. `scored` is set where they are not the runs' own test houses."""
     if preset.split is None:
         return {}
-    houses = {role: getattr(config, role) or _qualified(preset.split, role) for role in ("train", "val", "test")}
+    houses = {
+        role: getattr(config, role) or _qualified(preset.split, role, config.data) for role in ("train", "val", "test")
+    }
     if isinstance(preset.scored_on, Split):
         return houses | {
             "test": _qualified(preset.split, "test"),
@@ -74,7 +92,7 @@ class Narrowed:
     def jobs(self) -> list[Job]:
         preset, config = self.preset, self.config
         groups = [(name,) for name in preset.appliances] if preset.separately else [preset.appliances]
-        sweeps = groupby(preset.rows, lambda row: (row.model, row.settings, row.epochs))
+        sweeps = groupby(preset.rows, lambda row: (row.model, row.settings, row.epochs, row.also_train))
         return [
             Job(
                 rows,
@@ -82,8 +100,8 @@ class Narrowed:
                     model=rows[0].model,
                     out=Path(config.out),
                     data=config.data,
-                    train=self.houses["train"],
-                    val=self.houses["val"],
+                    train=self.houses["train"] + self.houses["val"] * rows[0].whole + _also(rows[0], config.data),
+                    val=() if rows[0].whole else self.houses["val"],
                     test=self.houses["test"],
                     appliances=appliances,
                     seeds=preset.seeds,
@@ -122,7 +140,7 @@ def narrow(config: Table) -> Narrowed:
     paper = preset_named(config.name)
     preset = replace(
         paper,
-        rows=_rows(paper, config.models),
+        rows=_with_data(_rows(paper, config.models), config),
         appliances=tuple(dict.fromkeys(map(canonical, config.appliances))) or paper.appliances,
         seeds=paper.seeds if config.seeds is None else config.seeds,
         passes=paper.passes if config.passes is None else config.passes,
@@ -132,7 +150,7 @@ def narrow(config: Table) -> Narrowed:
         raise InputError(f"No model of this table takes {stray[0]}. They have: {', '.join(sorted(known))}.")
     if preset.passes < 1:
         raise InputError("--passes must be 1 or more.")
-    houses, papers = _houses(preset, config), _houses(paper, Table(name=config.name))
+    houses, papers = _houses(preset, config), _houses(paper, Table(name=config.name, data=config.data))
     changes: dict[str, tuple[tuple, tuple]] = {
         f"--{role}": (houses[role], papers[role]) for role in ("train", "val", "test") if role in houses
     }
@@ -149,6 +167,8 @@ def narrow(config: Table) -> Narrowed:
         if set(ours) != set(theirs)
     ]
     departures += [f"only {len(preset.rows)} of its {len(paper.rows)} models"] * (preset.rows != paper.rows)
+    if any(row.also_train and row not in preset.rows for row in _rows(paper, config.models)):
+        departures.append("no row for all three data sets, which needs their three folders in --data")
     departures += [f"at most {config.epochs} epochs in every row"] * (config.epochs is not None)
     departures += [f"settings {' '.join(config.settings)}"] * bool(config.settings)
     return Narrowed(preset, config, houses, departures)

@@ -11,12 +11,14 @@ from experiments.evaluation.metrics import JOINT, MEAN
 from experiments.evaluation.predictions import ALWAYS_OFF, Predictions
 from experiments.inference.model import member_label
 from experiments.reports import figures, run_page
+from experiments.reports.caveats import EXCERPT, REBUILT, REDUCED
 from experiments.reports.page import Page, Picture
 from experiments.reports.sheet import metric_sheet, summarise, with_cells
 from experiments.runs.comparison import join
 from experiments.runs.folder import Run
 from experiments.tables import PRESETS
 from experiments.tables.narrowing import Job, Narrowed
+from experiments.tables.spec import Preset
 from experiments.tasks import task_named
 
 OURS = "ours"
@@ -33,8 +35,8 @@ def published(name: str) -> pd.DataFrame:
     return long.assign(appliance=long["appliance"].mask(long["metric"].isin(run_page.JOINT_METRICS), JOINT))
 
 
-def departure_notes(departures: list[str]) -> list[str]:
-    return [f"Departs from the paper: {'; '.join(departures)}."] if departures else []
+def departure_notes(preset: Preset, departures: list[str]) -> list[str]:
+    return [f"Departs from the {'benchmark' if preset.own else 'paper'}: {'; '.join(departures)}."] * bool(departures)
 
 
 def _published_rows(narrowed: Narrowed) -> pd.DataFrame:
@@ -51,7 +53,7 @@ def page(narrowed: Narrowed, scores: pd.DataFrame, notes: list[str], departures:
     rebuilt = [row.label for row in preset.rows if task_named(row.model).reconstructed]
     ours = with_cells(summarise(scores, ["model", "appliance"]))
     ours["source"] = [f"{OURS}, reconstructed" if model in rebuilt else OURS for model in ours["model"]]
-    both = pd.concat([ours, _published_rows(narrowed)], ignore_index=True)
+    both = pd.concat([ours, *([] if preset.own else [_published_rows(narrowed)])], ignore_index=True)
     both = both[both["metric"].isin(preset.metrics)]
     places = [*(row.label for row in preset.rows), *both["model"].unique()]
     places = [*(name for name in places if name != ALWAYS_OFF), ALWAYS_OFF]
@@ -61,11 +63,11 @@ def page(narrowed: Narrowed, scores: pd.DataFrame, notes: list[str], departures:
         shown = pd.concat([both[both["appliance"] == name] for name in groups])
     else:
         shown = both[both["appliance"].isin([MEAN, JOINT])]
-    index = [*["appliance"] * preset.by_appliance, "model", "source"]
+    index = [*["appliance"] * preset.by_appliance, "model", *["source"] * (not preset.own)]
     seeds = [f"± is the deviation over {len(preset.seeds)} seeds."] * (len(preset.seeds) > 1)
     return Page(
         preset.title,
-        [*departure_notes(narrowed.departures + departures), *notes, *preset.notes, *seeds],
+        [*departure_notes(preset, narrowed.departures + departures), *notes, *preset.notes, *seeds],
         [metric_sheet(preset.title, shown, index, list(preset.metrics))],
         data=both[["appliance", "model", "source", "metric", "value", "deviation"]].reset_index(drop=True),
     )
@@ -134,15 +136,39 @@ def _pictures(narrowed: Narrowed, done: Done, data: pd.DataFrame) -> Iterator[Pi
 
 def results_page(narrowed: Narrowed, done: Done) -> Page:
     days = {
-        role: max(sum(part["days"] for part in run.config["splits"][role]) for _, run in done)
+        role: sum(part["days"] for part in done[0][1].config["splits"][role])
+        if narrowed.preset.own
+        else max(sum(part["days"] for part in run.config["splits"][role]) for _, run in done)
         for role in ("train", "val", "test")
     }
     paper_days = narrowed.preset.split.train_days if narrowed.preset.split else 0
-    excerpt = [f"an excerpt, where the paper trains on about {paper_days:g} days"] * (days["train"] < 0.6 * paper_days)
+    excerpt = [f"an {EXCERPT} of about {paper_days:,g} training days"] * (days["train"] < 0.6 * paper_days)
     amounts = "Days of data: " + ", ".join(f"{role} {count:.1f}" for role, count in days.items() if count) + "."
     # The table states its budget and its reconstructions once, for all of its runs.
-    stated = ("Reduced budget", *(f"{row.model} is a reconstruction" for row in narrowed.preset.rows))
-    notes = dict.fromkeys(note for _, run in done for note in run.notes if not note.startswith(stated))
-    reduced = ["a reduced budget"] * any(note.startswith(stated[0]) for _, run in done for note in run.notes)
+    every = dict.fromkeys(note for _, run in done for note in run.notes)
+    notes = [note for note in every if not note.startswith(REDUCED) and not note.endswith(REBUILT)]
+    cut = [job.rows[0].label for job, run in done if any(note.startswith(REDUCED) for note in run.notes)]
+    which = "" if len(cut) == len(done) else f" for {', '.join(dict.fromkeys(x.partition(',')[0] for x in cut))}"
+    reduced = [f"a {REDUCED.lower()}{which}"] * bool(cut)
     table = page(narrowed, _scores(narrowed, done), [amounts, *notes], reduced + excerpt)
     return replace(table, pictures=list(_pictures(narrowed, done, table.data)))
+
+
+def with_sheet_beside(table: Page, narrowed: Narrowed, done: Done) -> Page:
+    """Adds the runs as another table scores them, beside that table's published rows."""
+    name, ours = narrowed.preset.beside, narrowed.preset
+    other = PRESETS[name]
+    preset = replace(
+        other,
+        title=f"By the labels and metrics of {other.title}",
+        rows=ours.rows,
+        appliances=ours.appliances,
+        separately=False,
+        quoted_only=(*(row.label for row in other.rows), *other.quoted_only),
+    )
+    there = replace(narrowed, preset=preset, config=replace(narrowed.config, name=name, models=()))
+    scored = page(there, _scores(there, done), [], [])
+    data = pd.concat(
+        [table.data.assign(labels=ours.labels), scored.data.assign(labels=other.labels)], ignore_index=True
+    )
+    return replace(table, sheets=table.sheets + scored.sheets, notes=[*table.notes, *other.notes], data=data)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 # Adapters are named, not imported, so that listing the models does not load JAX.
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    "rapc-dense": ("experiments.tasks.dense:RapcDense", {}),
     "rapc": ("experiments.tasks.rapc:Rapc", {}),
     "cnn": ("experiments.tasks.point_baselines:Cnn", {}),
     "ma-nilm": ("experiments.tasks.point_baselines:MaNilm", {}),

@@ -12,6 +12,7 @@ from jax import Array
 
 from data_pipeline.windows import Batch, Windows
 from experiments.engine.members import Member, take
+from experiments.engine.step import corrupted
 from experiments.engine.task import Task, Variables
 from experiments.inference.model import member_label
 from experiments.progress import Advance, ignore
@@ -49,8 +50,7 @@ class Probe:
 
     def _batch_sums(self, variables: Variables, numbers: dict[str, Array], batch: Batch, key: Array) -> dict[str, Any]:
         task = self._task.with_settings(numbers)
-        corrupt_key, dropout_key = jax.random.split(key)
-        window_w, targets = task.corrupt(batch, corrupt_key)
+        (window_w, targets), dropout_key = corrupted(task, batch, key)
         outputs, pull_back = jax.vjp(
             lambda params: task.apply(variables | {"params": params}, window_w, dropout_key)[0],
             variables["params"],
@@ -112,7 +112,7 @@ class Probe:
         """Long rows for each member. What has nothing to measure, such as the cosine of a zero gradient, is NaN."""
         rows, batches = [], len(self._batches.window_w)
         for index, member in enumerate(members):
-            own = take(variables, index), jax.tree.map(np.float32, self._task.numbers() | member.numbers)
+            own = take(variables, index), member.traced(self._task)
             found = [self._sums(*own, take(self._batches, at), jax.random.key(at)) for at in range(batches)]
             sums = jax.tree.map(lambda *parts: np.sum(parts, axis=0, dtype=np.float64), *found)
             with np.errstate(invalid="ignore", divide="ignore"):

@@ -24,10 +24,10 @@ def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
         raise InputError(f"--batches must lie between 1 and {MAX_BATCHES}.")
     model = Model.load(run.file("model"))
     numbers, scaling = settings.parse_numbers(model.task, config.settings), model.task.scaling
-    houses = plan.open_data(config.data or run.data, scaling.appliances)
+    houses = plan.open_data(config.data or run.data, scaling.appliances, run.reading)
     specs = config.houses or run.config["command"]["train"]
     parts = plan.with_targets(plan.read_split(houses, specs, scaling.period_s), scaling.appliances, "houses")
-    probe = Probe(model.task, plan.labelled_windows(model.task, parts, model.task.stride, "houses"), config.batches)
+    probe = Probe(model.task, plan.labelled_windows(model.task, parts, "houses"), config.batches)
     members = [replace(member, numbers=member.numbers | numbers) for member in model.members]
     with progress("Tracing gradients", len(members)) as advance:
         rows = probe(model.name, members, model.variables, advance)

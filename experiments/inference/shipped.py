@@ -1,0 +1,32 @@
+"""The weights that come with the package, and any other model that a user names."""
+
+from pathlib import Path
+
+from data_pipeline.errors import InputError
+from experiments.inference.model import Model
+from experiments.runs.folder import Run
+
+FOLDER = Path(__file__).with_name("weights")
+FAST_S, SLOW_S = 10.0, 60.0
+LOOK_AHEAD_S = 60
+# Each set's period, and whether it is causal.
+SETS = {"10s": (FAST_S, False), "60s": (SLOW_S, False), "10s-causal": (FAST_S, True), "60s-causal": (SLOW_S, True)}
+
+
+def is_library(path: Path) -> bool:
+    """Whether this is a folder of sets, as `nilm weights` writes."""
+    return any((path / name).is_dir() for name in SETS)
+
+
+def locate(path: Path | None, period_s: float, causal: bool = False) -> Path:
+    """The checkpoint of a run or, in a folder of sets, of the set for this period. No path is the shipped sets."""
+    path = FOLDER if path is None else Path(path)
+    if is_library(path):
+        path /= next(name for name, own in SETS.items() if own == (FAST_S if period_s <= FAST_S else SLOW_S, causal))
+    if not path.exists():
+        raise InputError(f"There is no model at {path}. Name a run folder written by `nilm train`.")
+    return path if (path / "_CHECKPOINT_METADATA").exists() else Run(path).file("model")
+
+
+def open_model(path: Path | None, period_s: float, causal: bool = False) -> Model:
+    return Model.load(locate(path, period_s, causal))

@@ -1,0 +1,136 @@
+"""RAPC-Dense on the engine."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from data_pipeline.appliances import running_w
+from data_pipeline.augmentation import Augmentation
+from data_pipeline.errors import InputError
+from data_pipeline.windows import Geometry, Targets
+from experiments.engine.task import Outputs, Task, Variables
+from rapc.dense import losses
+from rapc.dense.features import excess
+from rapc.dense.model import DenseNet
+from rapc.dense.sharing import share
+
+MAX_LOOK_AHEAD_S = 3600
+# From this period on, the first level keeps every sample.
+_SLOW_S = 16
+_WARM_UP_STEPS = 50
+_DECAYING_SHARE = 0.7
+# An appliance that is ON this often, as a fridge is, has nothing to do with how much else runs.
+_STEADY_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class RapcDense(Task):
+    """A fixed budget of steps with a decaying rate, so the last epoch is kept and validation is optional."""
+
+    learning_rate: float = 6e-3
+    epochs: int = 10
+    batch_size: int = 8
+    patience: int = 0
+    plateau_patience: int = 0
+    steps_per_epoch: int = 700
+    augmentation: Augmentation = "all"
+    width: int = 48
+    look_ahead_s: int | None = None
+    muon: bool = True
+    weight_decay: float = 0.05
+    lambda_level: float = 1.0
+    emphasis: float = 2.0
+    doubt: float = 0.7
+
+    fixed_budget = True
+    padded = True
+    takes_new_appliances = True
+    steps_per_call = 25
+    windows_per_call = 2
+
+    def __post_init__(self) -> None:
+        if not self.width or not self.steps_per_epoch:
+            raise InputError("width and steps_per_epoch must be 1 or more.")
+        if (self.look_ahead_s or 0) > MAX_LOOK_AHEAD_S:
+            raise InputError(f"look_ahead_s is at most {MAX_LOOK_AHEAD_S}. Leave it out for the model that sees ahead.")
+
+    def network(self) -> DenseNet:
+        period_s = self.scaling.period_s
+        ahead = None if self.look_ahead_s is None else int(self.look_ahead_s // period_s)
+        fine = (4,) if ahead is None or ahead >= 3 else (1, 4)
+        return DenseNet(
+            len(self.scaling.appliances), (*((1,) if period_s >= _SLOW_S else fine), 4, 4), self.width, ahead
+        )
+
+    @property
+    def geometry(self) -> Geometry:
+        network = self.network()
+        return Geometry(network.reach[0], 256 * network.grain, network.reach[1])
+
+    @property
+    def training_geometry(self) -> Geometry:
+        return Geometry(0, 32 * self.network().grain, 0)
+
+    @property
+    def delay(self) -> int:
+        return self.geometry.after
+
+    def standardise(self, window_w: Array) -> Array:
+        return window_w
+
+    def _running_w(self) -> np.ndarray:
+        return running_w(np.array(self.scaling.threshold_w, np.float32))
+
+    def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Array]:
+        excess_w = excess(targets.aggregate_w, self.network().base_samples, causal=False)
+        stake_w = excess_w[..., None] * (self.per_appliance("on_ratio") < _STEADY_SHARE)
+        running = targets.appliance_w >= self._running_w()[None, None]
+        # A CPU vectorises these only once the short axis of appliances is gone.
+        flat = jax.tree.map(jnp.ravel, (stake_w, running, targets.appliance_w, targets.known))
+        stake_w, running, true_w, known = jax.lax.optimization_barrier(flat)
+        each = {
+            "state": losses.state(outputs["state"].ravel(), running, stake_w, self.emphasis),
+            "level": self.lambda_level * losses.level(outputs["level_w"].ravel(), true_w, running),
+        }
+        return {name: (known * values).sum() / targets.aggregate_w.size for name, values in each.items()}
+
+    def estimate(self, outputs: Outputs, window_w: Array) -> Outputs:
+        span = slice(self.geometry.before, self.geometry.before + self.geometry.span)
+        # A little over the threshold, so that an appliance which has to share the aggregate still counts as ON.
+        least_w = 1.02 * self._running_w()[None, None]
+        return share(window_w[:, span], outputs["state"][:, span], outputs["level_w"][:, span], least_w, self.doubt)
+
+    def optimiser(self) -> optax.GradientTransformation:
+        def matrices(params: Variables) -> Variables:
+            kernel = optax.contrib.MuonDimensionNumbers((0, 1), 2)
+            return jax.tree.map(lambda leaf: kernel if self.muon and leaf.ndim == 3 else None, params)
+
+        shaped = {"muon_weight_dimension_numbers": matrices, "consistent_rms": 0.2, "ns_steps": 4}
+        muon = partial(optax.contrib.muon, -1.0, adam_b2=0.99, **shaped)
+        return optax.inject_hyperparams(lambda decay: muon(weight_decay=decay))(self.weight_decay)
+
+    def schedule(self, step: Array) -> Array:
+        left = 1 - step / (self.epochs * self.steps_per_epoch)
+        return jnp.minimum(jnp.minimum((step + 1) / _WARM_UP_STEPS, left / _DECAYING_SHARE), 1)
+
+    def for_fine_tuning(self) -> Self:
+        return replace(self, learning_rate=2e-3, epochs=2)
+
+    def adopt(self, fresh: Variables, pretrained: Variables) -> Variables:
+        """The heads take the columns of the appliances that both models have."""
+        own = jnp.asarray(pretrained["columns"])
+
+        def head(new: Array, old: Array) -> Array:
+            by_appliance = [leaf.reshape(*leaf.shape[:-1], self.network().strides[0], -1) for leaf in (new, old)]
+            kept = jnp.broadcast_to(own >= 0, by_appliance[0].shape)
+            return jnp.where(kept, by_appliance[1][..., own], by_appliance[0]).reshape(new.shape)
+
+        params = pretrained["params"]
+        heads = {name: jax.tree.map(head, fresh["params"][name], params[name]) for name in ("state", "level")}
+        return {"params": params | heads}
