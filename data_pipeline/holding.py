@@ -56,7 +56,7 @@ class Screen:
         self.counts = dict.fromkeys(("negative", "zero", "huge", "frozen"), 0)
         self._last_w, self._since_ms = np.float32(np.nan), 0
 
-    def __call__(self, time_ms: np.ndarray, watts: np.ndarray, zero_is_outage: bool = True) -> np.ndarray:
+    def __call__(self, time_ms: np.ndarray, watts: np.ndarray) -> np.ndarray:
         """A value that has not moved for `MAX_FROZEN_S` is an outage filled forward, from then on."""
         if not len(watts):
             return watts
@@ -65,7 +65,7 @@ class Screen:
         self._last_w, self._since_ms = watts[-1], since_ms[-1]
         faults = {
             "negative": watts < 0,
-            "zero": (watts == 0) & zero_is_outage,
+            "zero": watts == 0,
             "huge": watts > MAX_AGGREGATE_W,
             "frozen": (time_ms - since_ms > MAX_FROZEN_S * 1000) & (watts > 0) & (watts <= MAX_AGGREGATE_W),
         }

@@ -35,7 +35,7 @@ class Recipe:
     seeds: tuple[int, ...] = (0, 1, 2)
     """One model is trained per seed, all in the same compiled step."""
     epochs: int | None = None
-    """The most epochs to train. By default, the number in the model's paper."""
+    """The most epochs to train. By default, the number in the model's recipe."""
     settings: Settings = ()
     """Any of the model's settings, such as learning_rate=1e-3 or steps_per_epoch=100."""
     thresholds: Annotated[tuple[str, ...], arg(metavar="NAME=WATTS ...")] = ()
@@ -76,6 +76,8 @@ class Train(Recipe):
     """Train these named sets of numbers beside the seeds, such as full: plain:alpha_max=1,beta_max=0."""
     trace_gradients: bool = False
     """After every epoch, record each loss term's gradients by region."""
+    hosts: Annotated[str | None, arg(metavar="auto|HOST:PORT,COUNT,INDEX")] = None
+    """Train across several machines, which all run this command. auto reads SLURM's or Open MPI's variables."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +108,7 @@ Flags = Reading()
 
 @dataclass(frozen=True, kw_only=True)
 class Demo:
-    """Train RAPC-Net briefly on simulated houses, and score it on one that it never saw."""
+    """Train RAPC-Dense briefly on simulated houses, and score it on one that it never saw."""
 
     out: Path = Path("runs/demo")
     """The run folder."""
@@ -213,3 +215,68 @@ class Crossval(Recipe):
     """Three or more houses."""
     out: Path
     """The folder for each fold's run and the summary."""
+
+
+Trained = Annotated[Path | None, arg(metavar="RUN", help="A run folder, in place of the shipped weights.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Disaggregate:
+    """Estimate what each appliance used, from a home's meter export."""
+
+    files: Annotated[Positional[tuple[Path, ...]], arg(metavar="FILE ...")]
+    """CSV, compressed CSV or Parquet. Each file is one meter."""
+    out: Path
+    """The .csv or .parquet file for each appliance's watts."""
+    report: Path | None = None
+    """An HTML file for energy per day, a zoomable trace and the activations."""
+    price: float | None = None
+    """The price of a kWh, in any currency, to show costs."""
+    model: Trained = None
+    causal: bool = False
+    """Use the weights that look only a minute ahead, as `nilm stream` does."""
+    probabilities: bool = False
+    """Add each appliance's probability of running, as NAME_on."""
+    reading: Flags = Reading()
+    cluster: Cluster = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stream:
+    """Read lines of time,power on stdin, and write one line of JSON per estimate on stdout."""
+
+    model: Trained = None
+    unit: Literal["W", "kW"] | None = None
+    """The unit of the readings. By default watts, if they look like a home's."""
+    timezone: str | None = None
+    """The zone of times that state none, such as Europe/London. By default UTC."""
+    hold_s: float | None = None
+    """For a logger that writes only on change: the most seconds that a reading holds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weights:
+    """Train the sets of weights that ship with the package."""
+
+    data: Paths
+    """The folders of REFIT and UK-DALE."""
+    out: Path
+    """The folder for the sets, which --model and --fine-tune accept."""
+    leave_out: Houses = ()
+    """Houses to score and not to train on."""
+    sets: Names = ()
+    """Only these of 10s, 60s, 10s-causal and 60s-causal."""
+    settings: Settings = ()
+    """Any of RAPC-Dense's settings."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Download:
+    """Fetch a public data set from its publisher, and unpack it."""
+
+    dataset: Positional[Literal["refit", "ukdale"]]
+    """REFIT is 0.5 GB to fetch, and UK-DALE 3.5 GB. Both are many times that when unpacked."""
+    out: Path
+    """A new or empty folder, which --data then takes."""
+    url: str | None = None
+    """A mirror of the same archive, in place of the publisher's address."""

@@ -1,17 +1,18 @@
-"""`nilm inspect` and `nilm simulate`: verbs that need no model."""
+"""`nilm inspect`, `nilm simulate` and `nilm download`: verbs that need no model."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline import cache, selection
+from data_pipeline import archives, cache, selection
 from data_pipeline.appliances import DEFAULT_THRESHOLD_W, THRESHOLDS_W
 from data_pipeline.labels import label
 from data_pipeline.recording import DAY_MS, Recording, runs
 from data_pipeline.resample import MAX_SILENCE_S
 from data_pipeline.sources import data_notes, find_houses, layouts
-from experiments.config import Inspect, Simulate
+from experiments.config import Download, Inspect, Simulate
 from experiments.progress import Progress, silent
 from experiments.reports.page import Page
 from experiments.reports.sheet import Sheet
@@ -80,3 +81,9 @@ def inspect(config: Inspect, progress: Progress = silent) -> Page:
 def simulate(config: Simulate, progress: Progress = silent) -> Path:
     """Write simulated houses, and return their folder."""
     return layouts.write(Path(config.out), config.layout, config.houses, config.days, config.start, config.seed)
+
+
+def download(config: Download, progress: Progress = silent) -> Path:
+    """Fetch, check and unpack a data set, and return its folder."""
+    archive = archives.ARCHIVES[config.dataset]
+    return archives.fetch(replace(archive, url=config.url or archive.url), Path(config.out), progress)

@@ -16,7 +16,7 @@ def recording(bins, aggregate_w=None, house="refit/1", period_s=8.0, **appliance
 
 
 def random_batch(task, size, seed=0):
-    rng, geometry = np.random.default_rng(seed), task.geometry
+    rng, geometry = np.random.default_rng(seed), task.training_geometry
     window_w = rng.gamma(1, 700, (size, geometry.length)).astype(np.float32)
     shape = (size, geometry.span, len(task.scaling.appliances))
     true_w = (rng.random(shape) * task.scaling.limit_w * (rng.random(shape) < 0.4)).astype(np.float32)

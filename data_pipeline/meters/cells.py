@@ -149,6 +149,9 @@ def _from_csv(path: Path) -> Cells:
 
 def _headings(above: list[list[str]], width: int) -> list[str]:
     """The nearest line of names above the rows. A line of units under it joins it."""
+    units = [""] * width
+    if len(above) > 1 and len(above[-2]) >= width and _is_units(above[-1]) and sum(map(bool, above[-2])) > 1:
+        *above, units = above
     named = [cells for cells in above if sum(map(bool, cells)) > 1 and not re.match(r"#\w+$|sep=", cells[0])]
     if not named:
         return [f"column {at + 1}" for at in range(width)]
@@ -156,10 +159,12 @@ def _headings(above: list[list[str]], width: int) -> list[str]:
         raise InputError(
             f"the header has 2 cells and the rows have {width}. If numbers hold commas, save it with semicolons."
         )
-    *others, last = ([*cells, *[""] * width][:width] for cells in named)
-    if others and any(re.fullmatch(r"\W*k?Wh?\W*", cell, re.IGNORECASE) for cell in last):
-        return [f"{name} ({unit})" if unit else name for name, unit in zip(others[-1], last, strict=True)]
-    return [last[0].lstrip("# "), *last[1:]]
+    names, units = ([*cells, *[""] * width][:width] for cells in (named[-1], units))
+    return [f"{name} ({unit})" if unit else name.lstrip("# ") for name, unit in zip(names, units, strict=True)]
+
+
+def _is_units(cells: list[str]) -> bool:
+    return any(re.fullmatch(r"\W*k?Wh?\W*", cell, re.IGNORECASE) for cell in cells)
 
 
 def _typed(batches: Callable[[], Iterator[pa.RecordBatch]]) -> Cells:

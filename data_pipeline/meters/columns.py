@@ -188,13 +188,14 @@ def read_series(
     time = time_columns(cells, logger, options)
     numeric = matching(logger.mains, cells.headings) or value_columns(cells, time)
     keys = [at for at in matching(logger.series, cells.headings) if at not in time]
-    if not keys:
+    others = [at for at in numeric if at not in keys]
+    # A name that never changes, beside several columns of readings, is a remark.
+    if not (keys and others) or (len(others) > 1 and all(len(cells.head[at].unique()) == 1 for at in keys)):
         numeric = value_columns(cells, time)
         return read_wide(cells, time, [numeric[at] for at in choose([cells.headings[at] for at in numeric])], options)
-    numeric = [at for at in numeric if at not in keys]
-    headings = [cells.headings[at] for at in numeric]
+    headings = [cells.headings[at] for at in others]
     by_column = [name for name in options.column if name in headings]
-    column = numeric[mains(headings, replace(options, column=tuple(by_column[:1])))[0]]
+    column = others[mains(headings, replace(options, column=tuple(by_column[:1])))[0]]
     found, zoned = read_wide(cells, time, [column], options, keys)
     found = [series for series in found if not np.isnan(series.values).all()]
     return (found if by_column and len(found) == 1 else [found[at] for at in choose([s.name for s in found])]), zoned

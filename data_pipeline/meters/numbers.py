@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from data_pipeline.errors import InputError
 
 BLANK = r"(?i)^(|-+|#?n/?a|nan|null|none|unavailable|unknown|undefined|no ct)$"
-_UNIT = r"(k|kilo)?[ _]?w(att)?s?([ _-]?(h|hours?))?"
+_UNIT = r"(k|kilo)?[ _]?w(att)?s?([ _-]?(h|hours?|hrs?)s?)?"
 _CELL = r"(?i)^(?P<number>[-+]?[\d.,][\d.,' \x{a0}\x{202f}]*(?:e[-+]?\d+)?)[ \x{a0}]*(?P<unit>[a-z]*)$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _WRITTEN = {

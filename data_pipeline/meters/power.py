@@ -14,6 +14,7 @@ from data_pipeline.recording import DAY_MS
 TYPICAL_W = (20, 20_000)
 # A fridge draws about 90 W, so a meter that counts in larger steps than this cannot show one.
 MAX_STEP_W = 60
+ZONELESS = "The times state no zone, so they are taken as UTC (--timezone)."
 _SAMPLE = 1_000_000
 
 
@@ -118,7 +119,7 @@ def energy_kind(parts: list[Series], options: Reading) -> str:
     raise InputError("the energy readings could be a running total or not. Give --energy counter or --energy interval.")
 
 
-def to_watts(series: Series, unit: str, kind: str | None, period_s: float, hold_s: float) -> tuple[Series, float]:
+def to_watts(series: Series, unit: str, kind: str | None, hold_s: float) -> tuple[Series, float]:
     """Each reading's power from its time on, and the meter's step in Wh, which is 0 for power."""
     values = series.values * 1000 if unit.startswith("k") else series.values
     if not unit.endswith("h"):
@@ -131,7 +132,9 @@ def to_watts(series: Series, unit: str, kind: str | None, period_s: float, hold_
         used_wh[(used_wh < 0) | (seconds > hold_s)] = np.nan
         watts = used_wh * 3600 / seconds
     else:
-        used_wh, watts = values, values * (3600 / period_s)
+        used_wh, watts = values, values * (3600 / float(np.median(steps_s(series.time_ms))))
+    # A meter that counts in steps may count none in a short interval. That is no outage, which 0 W stands for.
+    watts = np.where(watts == 0, 1e-3, watts)
     levels = np.unique(used_wh[:_SAMPLE][used_wh[:_SAMPLE] >= 0].round(3))
     return replace(series, values=watts), float(np.diff(levels).min()) if len(levels) > 1 else 0
 

@@ -56,7 +56,7 @@ class Readings:
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     """Errors inside say what is wrong with "it". This puts the file's name in front."""
-    name = source if isinstance(source, Path) else "The table"
+    name = source if isinstance(source, Path | str) else "The table"
     try:
         yield
     except InputError as error:
@@ -65,10 +65,14 @@ def naming(source: object) -> Iterator[None]:
         raise InputError(f"{name}: it cannot be read as a table ({str(error)[:120]!r}).") from None
 
 
+def check_hold(hold_s: float | None) -> None:
+    if hold_s is not None and not 0 < hold_s <= MAX_HOLD_S:
+        raise InputError(f"--hold-s must lie above 0, and at most {MAX_HOLD_S:,} seconds.")
+
+
 def with_logger(cells: Cells, options: Reading) -> tuple[loggers.Logger, Reading]:
     """The table's logger, and the flags with what that logger implies where they are silent."""
-    if options.hold_s is not None and not 0 < options.hold_s <= MAX_HOLD_S:
-        raise InputError(f"--hold-s must lie above 0, and at most {MAX_HOLD_S:,} seconds.")
+    check_hold(options.hold_s)
     logger = loggers.recognise(cells.headings)
     given = {name: value for name, value in vars(options).items() if value and name in vars(logger.implies)}
     return logger, replace(logger.implies, **given)
@@ -123,7 +127,7 @@ def _read(cells: Cells, options: Reading, max_period_s: float) -> Readings:
     notes = skipped_notes(cells)
     check_period(round(float(np.quantile(power.steps_s(parts[0].time_ms), 0.25))), max_period_s)
     if not zoned:
-        notes += ["The times state no zone, so they are taken as UTC (--timezone)."] * (zone is None)
+        notes += [power.ZONELESS] * (zone is None)
         parts = [power.in_utc(part, zone, notes) for part in parts]
     parts = [power.once_each(power.in_order(part, notes), notes) for part in parts]
     parts = [_without_hourly_head(part, notes) if logger.hourly_head else part for part in parts]
@@ -134,7 +138,7 @@ def _read(cells: Cells, options: Reading, max_period_s: float) -> Readings:
     energies = [part for part, unit in zip(parts, units, strict=True) if unit.endswith("h")]
     kind = power.energy_kind(energies, options) if energies else None
     longest_s = hold_s or MAX_SILENCE_S + period_s
-    converted = [power.to_watts(p, unit, kind, period_s, longest_s) for p, unit in zip(parts, units, strict=True)]
+    converted = [power.to_watts(p, unit, kind, longest_s) for p, unit in zip(parts, units, strict=True)]
     converted = [(part, step_wh) for part, step_wh in converted if len(part.values)] or converted
     step_wh = min((step_wh for _, step_wh in converted if step_wh), default=0)
     if (finest_s := round(step_wh * 3600 / power.MAX_STEP_W)) > max_period_s:

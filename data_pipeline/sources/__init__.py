@@ -7,10 +7,10 @@ from pathlib import Path
 from data_pipeline.errors import InputError
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
-from data_pipeline.sources import channels, redd, refit, table
+from data_pipeline.sources import channels, nilmtk, redd, refit, table
 from data_pipeline.sources.house import House
 
-LAYOUTS = (refit, channels, redd, table)
+LAYOUTS = (refit, channels, redd, nilmtk, table)
 SIMULATED = "Simulated data: these numbers say nothing about real homes."
 
 
@@ -24,7 +24,8 @@ def find_houses(paths: Sequence[Path], appliances: Sequence[str] = (), reading: 
         if not found:
             raise InputError(
                 f"{path} holds no known data. Expected REFIT's House_N.csv files, UK-DALE's or REDD's house_N "
-                "folders, REDD's redd_houseN_M.csv files, or a table with timestamp and aggregate columns."
+                "folders, REDD's redd_houseN_M.csv files, NILMTK's .h5 files, or a table with timestamp and "
+                "aggregate columns."
             )
         for house in found:
             if houses.setdefault(house.name, house) is not house:

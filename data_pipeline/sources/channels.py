@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from pathlib import Path
 
@@ -69,8 +69,8 @@ def find(path: Path, appliances: Sequence[str]) -> list[House]:
     return houses
 
 
-def read_channel(path: Path, period_s: float, mains: bool = False) -> Channel:
-    """One file of `unix_seconds watts` lines."""
+def read_channel(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """One file of `unix_seconds watts` lines, as milliseconds and watts."""
     dialect = delimited.sniff(
         path,
         lambda cells: len(cells) >= 2 and not any(cells[2:]) and delimited.is_number(cells[0]),
@@ -79,8 +79,28 @@ def read_channel(path: Path, period_s: float, mains: bool = False) -> Channel:
         separators=" \t;,",
     )
     time_ms, (watts,) = delimited.read_timed(dialect, 0, [1])
-    valid = plausible_aggregate(watts) if mains else np.isfinite(watts) & (watts >= 0)
-    return Grid(time_ms, period_s).mean(np.where(valid, watts, np.nan))
+    return time_ms, watts
+
+
+def assemble(
+    house: House,
+    metered: dict[str, tuple[int, ...]],
+    readings: Callable[[int], tuple[np.ndarray, np.ndarray]],
+    period_s: float | None,
+) -> Recording:
+    """A house from the `readings` of each channel's number."""
+    period = period_s or PERIOD_S[house.dataset]
+
+    def channel(number: int, mains: bool) -> Channel:
+        time_ms, watts = readings(number)
+        valid = plausible_aggregate(watts) if mains else np.isfinite(watts) & (watts >= 0)
+        return Grid(time_ms, period).mean(np.where(valid, watts, np.nan))
+
+    def total(numbers: tuple[int, ...], mains: bool = False) -> Channel:
+        return reduce(operator.add, (channel(number, mains) for number in numbers))
+
+    aggregate = total(MAINS[house.dataset], mains=True)
+    return align(house.name, period, aggregate, {name: total(numbers) for name, numbers in metered.items()})
 
 
 def _read(metered: dict[str, tuple[int, ...]], house: House, period_s: float | None) -> Recording:
@@ -89,11 +109,5 @@ def _read(metered: dict[str, tuple[int, ...]], house: House, period_s: float | N
             f"The channel file {missing[0]} is missing. Restore it or, if it is an appliance's, "
             "name the other appliances with --appliances."
         )
-    period = period_s or PERIOD_S[house.dataset]
-
-    def total(numbers: tuple[int, ...], mains: bool = False) -> Channel:
-        files = (house.files[0].with_name(f"channel_{number}.dat") for number in numbers)
-        return reduce(operator.add, (read_channel(file, period, mains) for file in files))
-
-    aggregate = total(MAINS[house.dataset], mains=True)
-    return align(house.name, period, aggregate, {name: total(numbers) for name, numbers in metered.items()})
+    folder = house.files[0].parent
+    return assemble(house, metered, lambda number: read_channel(folder / f"channel_{number}.dat"), period_s)

@@ -1,30 +1,59 @@
 """Flags to a config, the config to its verb, and the result to the terminal."""
 
+import json
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tyro
 
 import experiments
 from data_pipeline.errors import InputError
+from data_pipeline.files import MAX_LINE_CHARACTERS
 from experiments.cli import terminal
 
-VERBS = ("demo", "inspect", "simulate", "train", "evaluate", "table", "gradients", "report", "crossval")
+VERBS = (
+    *("disaggregate", "stream", "demo", "train", "evaluate", "table", "gradients", "report", "crossval"),
+    *("inspect", "download", "simulate", "weights"),
+)
 
 
-def _show(result: Any, config: Any) -> None:
+def _show(result: Any, config: Any) -> int:
     if isinstance(result, experiments.Run):
+        import jax
+
         from experiments.reports.run_page import summary_page
 
-        terminal.show(summary_page(result))
-        terminal.tell(f"Report: {result.path / 'report.html'}")
-        return
+        if not (getattr(config, "hosts", None) and jax.process_index()):
+            terminal.show(summary_page(result))
+            terminal.tell(f"Report: {result.path / 'report.html'}")
+        return 0
     if isinstance(result, experiments.Page):
         terminal.show(result)
-    if hasattr(config, "out") and not getattr(config, "dry_run", False):
-        terminal.tell(f"Wrote {config.out}")
+    if not getattr(config, "dry_run", False):
+        for path in filter(None, (getattr(config, "out", None), getattr(config, "report", None))):
+            terminal.tell(f"Wrote {path}")
+    for error in getattr(result, "errors", []):
+        terminal.tell(f"Error: {error}")
+    return int(bool(getattr(result, "errors", [])))
+
+
+def _arrived() -> Iterator[str]:
+    """The whole lines that stdin has ready. Of a line with no end in sight, only the start is kept."""
+    unfinished = b""
+    while piece := sys.stdin.buffer.read1(1 << 16):  # type: ignore[union-attr]
+        lines, _, unfinished = (unfinished + piece).rpartition(b"\n")
+        unfinished = unfinished[:MAX_LINE_CHARACTERS]
+        yield lines.decode(errors="replace")
+    yield unfinished.decode(errors="replace")
+
+
+def _stream(config: Any) -> int:
+    for estimate in experiments.stream(config, _arrived()):
+        sys.stdout.write(json.dumps(estimate) + "\n")
+        sys.stdout.flush()
+    return 0
 
 
 def parse(arguments: Sequence[str] | None) -> Any:
@@ -35,20 +64,24 @@ def parse(arguments: Sequence[str] | None) -> Any:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     config = parse(arguments)
-    log = logging.getLogger("nilmjax")
+    verb, log = type(config).__name__.lower(), logging.getLogger("nilmjax")
     log.handlers, log.propagate = [terminal.Teller()], False
     log.setLevel(logging.INFO)
     try:
-        _show(getattr(experiments, type(config).__name__.lower())(config, terminal.progress), config)
+        return (
+            _stream(config)
+            if verb == "stream"
+            else _show(getattr(experiments, verb)(config, terminal.progress), config)
+        )
     except BrokenPipeError:
         return 1
     except (InputError, OSError) as error:
         terminal.tell(f"Error: {error}")
         return 1
     except KeyboardInterrupt:
-        terminal.tell("Interrupted. The same command resumes training from its last whole epoch.")
+        trains = verb in ("demo", "train", "table", "crossval", "weights")
+        terminal.tell("Interrupted." + " The same command resumes training from its last whole epoch." * trains)
         return 130
-    return 0
 
 
 if __name__ == "__main__":

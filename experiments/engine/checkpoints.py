@@ -15,7 +15,21 @@ from data_pipeline.errors import InputError
 def save(path: Path, arrays: Any, facts: dict[str, Any]) -> None:
     """Orbax writes beside `path` and renames, so a checkpoint that exists is whole."""
     named = {_name(keys): np.asarray(leaf) for keys, leaf in jax.tree.leaves_with_path(arrays)}
-    ocp.save(path.resolve(), named, custom_metadata={"facts": json.dumps(facts)})
+    try:
+        with _alone():
+            ocp.save(path.resolve(), named, custom_metadata={"facts": json.dumps(facts)})
+    except Exception as error:
+        # Orbax reports a full disk as any of several errors, from its own threads.
+        raise InputError(
+            f"{path} could not be saved ({str(error)[:100]!r}). Is the disk full? The same command goes on from here."
+        ) from error
+
+
+def _alone() -> ocp.Context:
+    """Of several hosts, each reads for itself and only the first writes, so none waits for another."""
+    host = jax.process_index()
+    own = ocp.options.MultiprocessingOptions(host, {host}, f"host{host}")
+    return ocp.Context(multiprocessing_options=own) if jax.process_count() > 1 else ocp.Context()
 
 
 def _name(keys: tuple) -> str:
@@ -25,8 +39,9 @@ def _name(keys: tuple) -> str:
 def load(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Arrays by name, on the host, and the facts."""
     try:
-        stored: Any = ocp.metadata(path.resolve()).custom_metadata
-        return ocp.load(path.resolve()), json.loads(stored["facts"])
+        with _alone():
+            stored: Any = ocp.metadata(path.resolve()).custom_metadata
+            return ocp.load(path.resolve()), json.loads(stored["facts"])
     except Exception as error:
         raise InputError(
             f"The checkpoint {path} is damaged ({type(error).__name__}). Restore it from a copy."

@@ -1,5 +1,6 @@
 """Members spread over devices and hosts. They share nothing, so no device waits for another within an epoch."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from data_pipeline.errors import InputError
 from experiments.engine.members import take
 from experiments.engine.state import STOPPED, State
 
@@ -53,6 +55,23 @@ class Spread:
         """`function(states, slots, batches, count)`, which each device runs on its own share of the first three."""
         split = (_SPLIT, _SPLIT, _SPLIT, PartitionSpec())
         return jax.shard_map(function, mesh=self._sharding.mesh, in_specs=split, out_specs=_SPLIT, check_vma=False)
+
+
+def join_hosts(hosts: str) -> None:
+    """Must come before any other use of JAX. The first host listens only on the address that it is given."""
+    if jax.distributed.is_initialized():
+        return
+    match = re.fullmatch(r"(.+:\d+),(\d+),(\d+)", hosts)
+    if hosts != "auto" and not (match and int(match[3]) < int(match[2])):
+        raise InputError(f"--hosts is auto, or HOST:PORT,COUNT,INDEX with an index from 0, not '{hosts}'.")
+    try:
+        if match:
+            flags = {"coordinator_bind_address": match[1], "cluster_detection_method": "deactivate"}
+            jax.distributed.initialize(match[1], int(match[2]), int(match[3]), **flags)  # type: ignore[arg-type]
+        else:
+            jax.distributed.initialize()
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"--hosts {hosts} could not join the hosts: {error} Try HOST:PORT,COUNT,INDEX.") from None
 
 
 def wait_for_hosts(name: str) -> None:

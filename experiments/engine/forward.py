@@ -10,6 +10,7 @@ from jax import Array
 
 from data_pipeline.prefetch import prefetch
 from data_pipeline.windows import in_batches
+from experiments.engine.compiling import keep_compilations
 from experiments.engine.members import take
 from experiments.engine.task import Outputs, Task, Variables
 
@@ -23,6 +24,7 @@ class Forward:
             found = own.apply(variables, window_w)[0]
             return own.estimate(found, window_w) if estimates else found
 
+        keep_compilations()
         self.outputs = jax.jit(outputs)
         self._size = task.windows_per_call if estimates or task.geometry == task.training_geometry else task.batch_size
 

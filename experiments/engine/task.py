@@ -52,6 +52,7 @@ class Task:
     """Every epoch has `steps_per_epoch` steps and the last one is kept, so no validation data are needed."""
     padded: ClassVar[bool] = False
     """Training windows may pass the ends of their segments."""
+    gives_probabilities: ClassVar[bool] = False
     takes_new_appliances: ClassVar[bool] = False
     """Whether `adopt` can start from a model of other appliances."""
     steps_per_call: ClassVar[int] = 32

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from flax.traverse_util import unflatten_dict
 
+from data_pipeline.appliances import canonical
+from data_pipeline.errors import InputError
 from data_pipeline.recording import Recording
 from data_pipeline.scaling import Scaling
 from data_pipeline.windows import Cover
@@ -50,10 +52,22 @@ class Model:
     def load(cls, path: Path) -> "Model":
         arrays, facts = checkpoints.load(path)
         check_format(path, facts)
-        task = task_named(facts["model"]).with_settings(facts["settings"] | {"scaling": Scaling(**facts["scaling"])})
-        members = [Member(**member) for member in facts["members"]]
-        variables = unflatten_dict({name: array.astype(np.float32) for name, array in arrays.items()}, sep="/")
-        return cls(facts["model"], task, members, variables, facts["history"])
+        try:
+            scaling = Scaling(**facts["scaling"])
+            task = task_named(facts["model"]).with_settings(facts["settings"] | {"scaling": scaling})
+            members = [Member(**member) for member in facts["members"]]
+            variables = unflatten_dict({name: array.astype(np.float32) for name, array in arrays.items()}, sep="/")
+            model = cls(facts["model"], task, members, variables, facts["history"])
+            whole = all(len(array) == len(members) and np.isfinite(array).all() for array in arrays.values())
+            # Appliances' names go into headings and file names.
+            plain = all(name == canonical(name) for name in scaling.appliances) and 0 < scaling.period_s <= 3600
+        except (KeyError, TypeError, AttributeError):
+            whole = plain = False
+        if not (whole and plain):
+            raise InputError(
+                f"The model {path} is damaged: its settings or weights are not a model's. Restore it from a copy."
+            )
+        return model
 
     @cached_property
     def forward(self) -> Forward:

@@ -13,16 +13,18 @@ LOOK_AHEAD_S = 60
 SETS = {"10s": (FAST_S, False), "60s": (SLOW_S, False), "10s-causal": (FAST_S, True), "60s-causal": (SLOW_S, True)}
 
 
-def is_library(path: Path) -> bool:
-    """Whether this is a folder of sets, as `nilm weights` writes."""
-    return any((path / name).is_dir() for name in SETS)
+def is_library(path: Path | None) -> bool:
+    """Whether this is a folder of sets, as `nilm weights` writes. No path is the shipped sets."""
+    return path is None or any((Path(path) / name).is_dir() for name in SETS)
 
 
 def locate(path: Path | None, period_s: float, causal: bool = False) -> Path:
-    """The checkpoint of a run or, in a folder of sets, of the set for this period. No path is the shipped sets."""
+    """The checkpoint of a run or, in a folder of sets, of the set for this period."""
     path = FOLDER if path is None else Path(path)
     if is_library(path):
         path /= next(name for name, own in SETS.items() if own == (FAST_S if period_s <= FAST_S else SLOW_S, causal))
+    elif causal:
+        raise InputError("--causal chooses among sets of weights. A run is causal if it was trained with look_ahead_s.")
     if not path.exists():
         raise InputError(f"There is no model at {path}. Name a run folder written by `nilm train`.")
     return path if (path / "_CHECKPOINT_METADATA").exists() else Run(path).file("model")
@@ -30,3 +32,13 @@ def locate(path: Path | None, period_s: float, causal: bool = False) -> Path:
 
 def open_model(path: Path | None, period_s: float, causal: bool = False) -> Model:
     return Model.load(locate(path, period_s, causal))
+
+
+def notes(path: Path | None) -> list[str]:
+    """What a reader of this model's estimates must be told."""
+    if path is None:
+        return [
+            "These are estimates. The weights learnt from 20 UK homes, and can take a freezer for a fridge, or an "
+            "oven, dryer or heat pump for a wet appliance. The model card gives their accuracy."
+        ]
+    return Run(Path(path)).config.get("model_notes", []) if (Path(path) / "config.json").exists() else []

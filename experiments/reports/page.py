@@ -22,6 +22,11 @@ if TYPE_CHECKING:
 _DPI = 150
 
 
+def render(template: str, **values: object) -> str:
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("experiments", "reports"), autoescape=True)
+    return templates.get_template(template).render(values)
+
+
 @dataclass(frozen=True)
 class Picture:
     name: str
@@ -36,13 +41,14 @@ class Picture:
 
 @dataclass(frozen=True)
 class Page:
-    """`data` holds the numbers behind the tables, unrounded."""
+    """`data` holds the numbers behind the tables, unrounded. `errors` names any inputs that were passed over."""
 
     title: str
     notes: list[str]
     sheets: list[Sheet]
     pictures: list[Picture] = field(default_factory=list)
     data: pd.DataFrame = field(default_factory=pd.DataFrame)
+    errors: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         """A figure is often shown without its page, so it carries the page's caveats."""
@@ -51,8 +57,7 @@ class Page:
                 picture.figure.supxlabel(f"Ours: {', '.join(found)}", x=0.99, ha="right", size=7, color="#555555")
 
     def html(self) -> str:
-        templates = jinja2.Environment(loader=jinja2.PackageLoader("experiments", "reports"), autoescape=True)
-        return templates.get_template("page.html").render(page=self)
+        return render("page.html", page=self)
 
     def markdown(self) -> str:
         tables = [f"## {markdown_text(sheet.title)}\n\n{sheet.markdown()}" for sheet in self.sheets]
@@ -80,3 +85,16 @@ def check_out(folder: Path) -> None:
         raise InputError(f"--out {folder} is a file. Choose a folder.")
     if (folder / "config.json").exists():
         raise InputError(f"--out {folder} holds a run. Choose another folder, such as {folder / 'results'}.")
+
+
+def check_html_out(path: Path, flag: str) -> None:
+    if path.suffix.lower() != ".html" or path.is_dir():
+        raise InputError(f"{flag} must be an .html file, not {path}.")
+    if path.name == "report.html" and (path.parent / "config.json").exists():
+        raise InputError(f"{path} is a run's own report. Choose another {flag}.")
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if b'name="generator" content="nilmjax"' not in file.read(1000):
+                raise InputError(
+                    f"{flag} {path} holds something other than a report. Choose another name, or delete it."
+                )

@@ -6,15 +6,19 @@ import pandas as pd
 
 from data_pipeline.files import write_text
 
-_FORMULA = r"[=+\-@\t\r']"
+_FORMULA = tuple("=+-@\t\r'")
 _LABELS = ("model", "appliance", "house")
 
 
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
+def guarded(text: str) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    return "'" + text if text.startswith(_FORMULA) else text
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
     text = frame.select_dtypes(["str", "object", "category"]).astype("str")
-    guarded = {name: text[name].str.replace(f"^({_FORMULA})", r"'\1", regex=True) for name in text}
-    write_text(path, frame.assign(**guarded).to_csv(index=False, lineterminator="\n"))
+    safe = {name: text[name].map(guarded, na_action="ignore") for name in text}
+    write_text(path, frame.assign(**safe).to_csv(index=False, lineterminator="\n"))
 
 
 def read_csv(path: Path) -> pd.DataFrame:

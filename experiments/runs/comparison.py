@@ -14,7 +14,7 @@ from experiments.evaluation import metrics, statistics
 from experiments.evaluation.predictions import Predictions
 from experiments.progress import Progress, silent
 from experiments.reports import figures, run_page
-from experiments.reports.page import Page, Picture
+from experiments.reports.page import Page, Picture, check_html_out
 from experiments.reports.sheet import interval_cells, summarise
 from experiments.runs.folder import Run
 
@@ -71,10 +71,7 @@ def report(config: Report, progress: Progress = silent) -> Page:
     out, runs = Path(config.out), [Run(path) for path in dict.fromkeys(map(Path, config.runs))]
     if not runs:
         raise InputError("Name one or more run folders to compare.")
-    if out.suffix.lower() != ".html" or out.is_dir():
-        raise InputError(f"--out must be an .html file, not {out}.")
-    if out.name == "report.html" and (out.parent / "config.json").exists():
-        raise InputError(f"{out} is a run's own report. Choose another --out.")
+    check_html_out(out, "--out")
     models = [model for run in runs for model in run.predictions.models]
     names = [run.path.resolve().name for run in runs]
     names = names if len(set(names)) == len(names) else [str(run.path) for run in runs]

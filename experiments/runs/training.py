@@ -12,7 +12,7 @@ import pandas as pd
 
 from data_pipeline.errors import InputError
 from experiments.config import Train
-from experiments.engine.devices import wait_for_hosts
+from experiments.engine.devices import join_hosts, wait_for_hosts
 from experiments.engine.loop import History, Trainer, fit
 from experiments.engine.members import take
 from experiments.engine.state import State
@@ -96,4 +96,6 @@ def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
 
 def train(config: Train, progress: Progress = silent) -> Run:
     """Train and score a model. A folder that holds this same run is resumed, or returned if it is finished."""
+    if config.hosts:
+        join_hosts(config.hosts)
     return run_plan(plan(config), Path(config.out), progress)

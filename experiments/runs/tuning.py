@@ -26,7 +26,7 @@ class Source:
     @classmethod
     def open(cls, config: Train, own_period_s: float, causal: bool) -> "Source":
         path = None if str(config.fine_tune) == "shipped" else Path(str(config.fine_tune))
-        model = shipped.open_model(path, config.period_s or own_period_s, causal)
+        model = shipped.open_model(path, config.period_s or own_period_s, causal and shipped.is_library(path))
         if model.name != config.model:
             raise InputError(f"--fine-tune {config.fine_tune} holds {model.name}, so train {model.name}.")
         if config.period_s not in (None, model.task.scaling.period_s):

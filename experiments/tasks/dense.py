@@ -50,6 +50,7 @@ class RapcDense(Task):
 
     fixed_budget = True
     padded = True
+    gives_probabilities = True
     takes_new_appliances = True
     steps_per_call = 25
     windows_per_call = 2

@@ -34,6 +34,6 @@ def _squashed(watts: Array, knee_w: float) -> Array:
 
 
 def features(aggregate_w: Array, excess_w: Array) -> Array:
-    """[batch, time, 4]. Each signal comes linear, for a kettle, and squashed, for a fridge. None shows the base load."""
+    """[batch, time, 4]. Each signal comes linear, for a kettle, and squashed, for a fridge."""
     step_w = aggregate_w - earlier(aggregate_w, 1)
     return jnp.stack([excess_w / 1000, _squashed(excess_w, 50) / 2, step_w / 500, _squashed(step_w, 20) / 1.5], axis=-1)

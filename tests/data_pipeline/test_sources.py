@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from data_pipeline import cache, selection
 from data_pipeline.errors import InputError
+from data_pipeline.resample import Grid
 from data_pipeline.sources import channels, find_houses, layouts, refit
 
 
@@ -150,10 +151,10 @@ def test_each_way_of_saving_a_table(tmp_path, change):
         (TABLE.replace("15:00:08", "teatime"), "'2015-01-14 teatime' is not a time"),
         (TABLE.replace("fridge", "Mains"), "more than one column"),
         (TABLE.replace("fridge", "fridge (kWh)"), "energy"),
-        (TABLE.replace("508.5", "five"), "line 3: 'five'"),
+        (TABLE.replace("508.5", "five"), "'five' is not a number"),
         (TABLE.replace("15:00:08", "16:00:00").replace("15:00:16", "17:00:00"), "every 3600 s"),
         ("timestamp,aggregate\n", "no r"),
-        ("a,b\n1,2\n", "expected a header"),
+        ("a,b\n1,2\n", "no row with a time"),
         ("x" * 200_000, "longer than"),
     ],
     ids=lambda value: value[:24],
@@ -207,7 +208,8 @@ def test_real_refit_agrees_with_pandas(real_data):
 def test_untouched_channel_files_agree_with_numpy(real_data, file):
     seconds, watts = np.loadtxt(real_data / "raw" / file).T
     means = pd.Series(watts).groupby(seconds // 6).mean()
-    found = channels.read_channel(real_data / "raw" / file, 6)
+    time_ms, watts = channels.read_channel(real_data / "raw" / file)
+    found = Grid(time_ms, 6).mean(watts)
     np.testing.assert_allclose(found.at(means.index.to_numpy()), means, rtol=1e-6)
 
 

@@ -40,15 +40,16 @@ def test_a_padded_cover_predicts_each_sample_once_from_its_own_segment(times, ge
     house = recording(times)
     cover = Cover(house.segments, geometry, pad=True)
     inputs = cover.inputs(house.aggregate_w, np.arange(len(cover)))
-    assert cover.rows.tolist() == list(range(len(times)))
-    assert inputs[:, geometry.before : geometry.before + geometry.span][cover.inside].tolist() == times
+    rows, inside = cover.predicted(slice(None))
+    assert rows.tolist() == list(range(len(times)))
+    assert inputs[:, geometry.before : geometry.before + geometry.span][inside].tolist() == times
     assert set(np.diff(inputs).ravel()) <= {0, 1}
 
 
 def test_without_padding_samples_that_lack_a_full_window_are_left_out():
     house = recording([*range(7), 20, 21])
-    assert Cover(house.segments, Geometry(2, 1, 2), pad=False).rows.tolist() == [2, 3, 4]
-    assert Cover(house.segments, Geometry(0, 3, 0), pad=False).rows.tolist() == [0, 1, 2, 3, 4, 5]
+    assert Cover(house.segments, Geometry(2, 1, 2), pad=False).predicted(slice(None))[0].tolist() == [2, 3, 4]
+    assert Cover(house.segments, Geometry(0, 3, 0), pad=False).predicted(slice(None))[0].tolist() == [0, 1, 2, 3, 4, 5]
 
 
 def test_unknown_labels_are_masked_and_wholly_unlabelled_windows_dropped():

@@ -52,7 +52,7 @@ def prepare(refit):
     def prepare(task, **settings):
         small = {"scaling": scaling.measure(parts, THRESHOLDS_W), "batch_size": 8, "steps_per_epoch": 3}
         task = task.with_settings(small | settings)
-        return task, Windows(parts, task.geometry, 29)
+        return task, Windows(parts, task.training_geometry, 29, task.padded)
 
     return prepare
 
@@ -69,11 +69,14 @@ def distance(a, b):
 
 def learnt(states):
     """Adam's moments show every gradient so far, and are not blurred where a gradient is all rounding."""
-    return states.adam.mu, states.variables.get("batch_stats")
+    return [
+        leaf for path, leaf in jax.tree.leaves_with_path(states.adam) if ".mu" in jax.tree_util.keystr(path)
+    ], states.variables.get("batch_stats")
 
 
 FAMILIES = {
     "rapc": {"context": 20},
+    "rapc-dense": {"width": 2, "batch_size": 2},
     "cnn": {"context": 20},
     "bigru-bert": {"width": 8, "window": 16},
     "gru": {"window": 8},
@@ -97,7 +100,7 @@ def test_vmapped_seeds_take_one_jitted_call_and_equal_each_seed_alone(prepare, m
 
     alone = Trainer(task, SEEDS[:1], windows, at_once=1)
     for seed in range(3):
-        alone._seeds = [seed]
+        alone.spread.seeds = [seed]
         own, loss = alone.train_epoch(take(start, slice(seed, seed + 1)), 1)
         assert loss[0] == pytest.approx(losses[seed], rel=1e-4)
         assert distance(learnt(take(states, seed)), learnt(take(own, 0))) < 2e-3
@@ -176,8 +179,8 @@ def test_the_schedule_of_section_4_1(prepare):
     for epoch, loss in enumerate([5.0, 4.0, 4.5, 4.0, 4.1, 4.2, 4.3, 1.0], 1):
         state = state._replace(variables=jax.tree.map(lambda leaf, e=epoch: 0 * leaf + e, state.variables))
         state = end_epoch(task, state, epoch, np.float32(loss), np.float32(-loss))
-        rates.append(float(learning_rate(state)))
+        rates.append(float(learning_rate(task, state)))
         assert state.status == (STOPPED if epoch >= 7 else RUNNING)
     assert rates == pytest.approx([3e-4] * 4 + [1.5e-4] * 4)
     assert state.best_epoch == 2 and all((leaf == 2).all() for leaf in jax.tree.leaves(state.best))
-    assert learning_rate(state._replace(plateau=state.plateau._replace(scale=1e-9))) == pytest.approx(1e-6)
+    assert learning_rate(task, state._replace(plateau=state.plateau._replace(scale=1e-9))) == pytest.approx(1e-6)

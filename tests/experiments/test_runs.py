@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -14,6 +13,7 @@ import pytest
 import experiments
 from data_pipeline.sources import layouts
 from experiments.engine import checkpoints
+from tests.browser import browse
 
 TINY = ("context=10", "batch_size=16", "steps_per_epoch=4", "val_stride=50")
 
@@ -161,17 +161,7 @@ def test_a_diverged_member_is_reported_and_users_text_stays_text(config, tmp_pat
 def test_the_report_shows_its_figures_in_a_browser_and_needs_no_other_file(run, tmp_path):
     html = (run.path / "report.html").read_text()
     assert re.findall(r'(?:src|href)="(.{10})', html) == ["data:image"] * 2
-    if not (browser := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    flags += "--disable-component-update --disable-sync --window-size=1200,3400"
-    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    own = [
-        f"--user-data-dir={tmp_path}",
-        f"--screenshot={tmp_path / 'page.png'}",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-    ]
-    subprocess.run([browser, *flags.split(), *own, (run.path / "report.html").as_uri()], check=True, timeout=120)
+    browse(run.path / "report.html", tmp_path, f"--screenshot={tmp_path / 'page.png'}")
     from matplotlib.image import imread
 
     is_line_blue = np.abs(imread(tmp_path / "page.png")[..., :3] - np.array([0, 0x72, 0xB2]) / 255).max(axis=2) < 0.2

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -12,7 +13,12 @@ from experiments.tables.pages import published
 
 POINT = "--epochs 1 --set context=8 batch_size=8 steps_per_epoch=1 val_stride=50"
 SEQUENCE = "--epochs 1 --set window=16 width=8 batch_size=8 steps_per_epoch=1 val_stride=20"
+DENSE = "--seeds 0 --epochs 1 --set width=2 batch_size=2 steps_per_epoch=1 context=8"
 NARROWED = {
+    "dense-ukdale": f"--models rapc {DENSE.replace('width=2 ', '')}",
+    "dense-redd": DENSE,
+    "dense-refit": f"--models rapc-dense {DENSE.removesuffix(' context=8')}",
+    "dense-ablation": f"--models rapc-dense {DENSE.removesuffix(' context=8')}",
     "rapc-3": POINT,
     "rapc-5": POINT,
     "rapc-6": POINT,
@@ -55,18 +61,22 @@ def out(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", PRESETS)
-def test_every_preset_runs_end_to_end(nilm, data, out, name):
+def test_every_preset_runs_end_to_end(nilm, data, out, name, monkeypatch):
+    data = data.split()[0] if name == "dense-refit" else data
+    if name == "dense-ablation":
+        monkeypatch.setitem(PRESETS, name, replace(PRESETS[name], rows=PRESETS[name].rows[-1:]))
     code, printed, err = nilm(f"table {name} --data {data} --out {out} {NARROWED[name]}")
     assert code == 0, err
     preset, rows = PRESETS[name], read_csv(out / f"{name}.csv")
     ours = rows[rows["source"].str.startswith("ours")]
-    assert set(ours["metric"]) == set(preset.metrics) and "paper" in set(rows["source"])
+    assert set(ours["metric"]) == {*preset.metrics, *(PRESETS[preset.beside].metrics if preset.beside else ())}
+    assert ("paper" in set(rows["source"])) == (not preset.own or bool(preset.beside))
     assert ours[~ours["metric"].isin(["f1", "sae"])]["value"].notna().all()
     assert ("always-off" in printed and "Simulated data" in printed) == (preset.split is not None)
     if "--models" not in NARROWED[name]:
         assert {row.label for row in preset.rows} <= set(ours["model"])
     for text in (printed, *((out / f"{name}.{suffix}").read_text() for suffix in ("md", "tex", "html"))):
-        assert "Departs from the paper" in text
+        assert "Departs from the" in text
     assert (out / f"{name}-traces.pdf").exists() == (preset.split is not None)
 
 

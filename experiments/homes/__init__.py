@@ -1,0 +1,1 @@
+"""A home's own meter, with no appliance readings: `nilm disaggregate` and `nilm stream`."""

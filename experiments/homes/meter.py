@@ -1,0 +1,101 @@
+"""One meter's table, read and put on a model's grid, and the estimates for it."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from data_pipeline.errors import InputError
+from data_pipeline.holding import Holder, Screen
+from data_pipeline.meters.options import Reading
+from data_pipeline.meters.power import counted
+from data_pipeline.meters.readings import Readings, naming, read_meter
+from data_pipeline.recording import Recording
+from data_pipeline.resample import MAX_AGGREGATE_W, MAX_SILENCE_S
+from experiments.engine.members import take
+from experiments.inference import shipped
+from experiments.inference.model import Model
+
+MAX_SAMPLES = 120_000_000
+_PIECE = 1 << 17
+_LEFT_OUT = {
+    "negative": "reading{s} {was} negative, as when solar panels export, and left out.",
+    "zero": "reading{s} of 0 W {was} left out: loggers write that during an outage, or while the home exports.",
+    "huge": f"reading{{s}} over {MAX_AGGREGATE_W // 1000} kW {{was}} left out.",
+    "frozen": "reading{s} {was} left out where the value had not moved for two hours, as when a logger is stuck.",
+}
+Columns = dict[str, np.ndarray]
+log = logging.getLogger("nilmjax")
+
+
+def one_variant(model: Model) -> Model:
+    """Seeds are averaged, but the settings of a sweep are different models."""
+    first = model.members[0].variant
+    kept = [at for at, member in enumerate(model.members) if member.variant == first]
+    if len(kept) < len(model.members):
+        log.warning("The run is a sweep. Its first setting is used: %s.", first)
+    return replace(model, members=[model.members[at] for at in kept], variables=take(model.variables, np.array(kept)))
+
+
+def columns(model: Model, time_ms: np.ndarray, aggregate_w: np.ndarray, seeds: Sequence[Columns]) -> Columns:
+    """The output's columns, from each seed's estimates. The probabilities come last, where a model has them."""
+    mean = seeds[0] if len(seeds) == 1 else {name: np.mean([own[name] for own in seeds], axis=0) for name in seeds[0]}
+    names, watts = model.task.scaling.appliances, mean["appliances"]
+    residual_w = mean["residual"] if "residual" in mean else np.maximum(aggregate_w - watts.sum(axis=1), 0)
+    found = {"timestamp": time_ms, "aggregate": aggregate_w, **dict(zip(names, watts.T, strict=True))}
+    chances = dict(zip((f"{name}_on" for name in names), mean["on"].T, strict=True)) if "on" in mean else {}
+    return found | {"residual": residual_w} | chances
+
+
+def _on_grid(readings: Readings, period_s: float) -> tuple[Recording, list[str]]:
+    held_s = min(np.ptp(readings.time_ms) / 1000, len(readings.time_ms) * (readings.hold_s or MAX_SILENCE_S))
+    if held_s / period_s > MAX_SAMPLES:
+        raise InputError(f"it spans more than {MAX_SAMPLES:,} samples of {period_s:g} s. Split it into several files.")
+    holder, screen, bins, watts = Holder(period_s, readings.hold_s), Screen(), [], []
+    for start in range(0, len(readings.time_ms), _PIECE):
+        time_ms, piece = readings.time_ms[start : start + _PIECE], readings.watts[start : start + _PIECE]
+        found = holder.feed(time_ms, screen(time_ms, piece), last=start + _PIECE >= len(readings.time_ms))
+        bins.append(found.bins * round(period_s * 1000))
+        watts.append(found.watts)
+    notes = [note for fault, count in screen.counts.items() for note in counted(count, _LEFT_OUT[fault])]
+    if not sum(map(len, bins)):
+        raise InputError(" ".join(["it has no usable reading.", *notes]))
+    if screen.counts["negative"] > len(readings.time_ms) / 100:
+        notes.append("Solar power also lowers the readings that stay positive, so daytime estimates are less sure.")
+    aggregate_w = np.concatenate(watts)
+    return Recording("", period_s, np.concatenate(bins), aggregate_w, (), np.empty((len(aggregate_w), 0))), notes
+
+
+@dataclass(frozen=True)
+class Meter:
+    recording: Recording
+    model: Model
+    zone: str
+    understood: dict[str, str]
+    notes: list[str]
+
+    @classmethod
+    def open(cls, source: Path | pd.DataFrame | pd.Series, flags: Reading, path: Path | None, causal: bool) -> "Meter":
+        """`path` is a run, or a folder of sets of weights. Without it, the shipped sets serve."""
+        own = None if shipped.is_library(path) else shipped.open_model(path, 0, causal)
+        readings = read_meter(source, flags, max(shipped.SLOW_S, own.task.scaling.period_s if own else 0))
+        model = one_variant(own or shipped.open_model(path, readings.finest_s, causal))
+        period_s = model.task.scaling.period_s
+        with naming(source):
+            recording, notes = _on_grid(readings, period_s)
+        if readings.finest_s > 1.5 * period_s:
+            notes.append(f"This model was trained at {period_s:g} s, and will do badly on slower readings like these.")
+        name = f"{'shipped' if path is None else path}: {model.name} at {period_s:g} s" + ", causal" * causal
+        understood = readings.understood | {"Weights": name}
+        return cls(recording, model, readings.zone or "UTC", understood, readings.notes + notes + shipped.notes(path))
+
+    def estimates(self) -> Iterator[Columns]:
+        """In order of time, a block at a time."""
+        seeds = [self.model.estimates(self.recording, member) for member in range(len(self.model.members))]
+        for blocks in zip(*seeds, strict=True):
+            rows = slice(blocks[0][0][0], blocks[0][0][-1] + 1)
+            found = [outputs for _, outputs in blocks]
+            yield columns(self.model, self.recording.time_ms[rows], self.recording.aggregate_w[rows], found)

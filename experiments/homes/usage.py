@@ -1,0 +1,85 @@
+"""Energy and activations, added up as the estimates pass."""
+
+import numpy as np
+import pandas as pd
+
+from data_pipeline.appliances import running_w
+from data_pipeline.recording import runs
+from experiments.homes.meter import Columns, Meter
+
+# The longest pause within one activation, and the shortest activation, in seconds.
+_DURATIONS_S = {
+    "fridge": (120, 300),
+    "washing_machine": (900, 900),
+    "dishwasher": (1800, 1200),
+    "microwave": (60, 20),
+    "kettle": (0, 30),
+}
+MAX_TRACE_POINTS = 120_000
+# Every time zone's midnight falls on a quarter of an hour.
+_QUARTER_MS = 900_000
+
+
+def _sums(keys: np.ndarray, watts: np.ndarray) -> pd.DataFrame:
+    """Summed watts for each key, and the number of samples in a last column."""
+    starts = np.flatnonzero(np.diff(keys, prepend=keys[0] - 1))
+    sums = np.add.reduceat(watts, starts, axis=1, dtype=np.float64)
+    return pd.DataFrame(np.vstack([sums, np.diff(starts, append=len(keys))]).T, keys[starts])
+
+
+class Usage:
+    """`names` are the appliances and the residual. With `detailed`, days and a trace are kept too."""
+
+    def __init__(self, meter: Meter, detailed: bool) -> None:
+        scaling = meter.model.task.scaling
+        self.names, self._zone, self._detailed = [*scaling.appliances, "residual"], meter.zone, detailed
+        self._least_w = dict(zip(scaling.appliances, running_w(np.array(scaling.threshold_w)), strict=True))
+        self._period_ms = round(scaling.period_s * 1000)
+        self.trace_ms = self._period_ms * -(-len(meter.recording) // MAX_TRACE_POINTS)
+        self._to_kwh = scaling.period_s / 3.6e6
+        self.kwh = pd.Series(0.0, ["aggregate", *self.names])
+        self._runs: dict[str, list[np.ndarray]] = {name: [np.zeros((0, 3))] for name in scaling.appliances}
+        self._quarters: list[pd.DataFrame] = []
+        self._points: list[pd.DataFrame] = []
+
+    def add(self, block: Columns) -> None:
+        time_ms, watts = block["timestamp"], np.array([block[name] for name in self.kwh.index])
+        self.kwh += watts.sum(axis=1, dtype=np.float64) * self._to_kwh
+        breaks = np.flatnonzero(np.diff(time_ms) != self._period_ms) + 1
+        for name, own_w in zip(self._runs, watts[1:], strict=False):
+            on = own_w >= self._least_w[name]
+            edges = np.r_[runs(on).ravel(), np.repeat(breaks[on[breaks] & on[breaks - 1]], 2)]
+            first, stop = np.sort(edges).reshape(-1, 2).T
+            used = np.r_[0, np.cumsum(own_w, dtype=np.float64)] * self._to_kwh
+            self._runs[name].append(
+                np.c_[time_ms[first], time_ms[stop - 1] + self._period_ms, used[stop] - used[first]]
+            )
+        if self._detailed:
+            self._quarters.append(_sums(time_ms // _QUARTER_MS * _QUARTER_MS, watts))
+            self._points.append(_sums(time_ms // self.trace_ms * self.trace_ms, watts))
+
+    def local(self, time_ms: np.ndarray | pd.Index) -> pd.DatetimeIndex:
+        return pd.to_datetime(np.asarray(time_ms, np.int64), unit="ms", utc=True).tz_convert(self._zone)
+
+    def activations(self) -> pd.DataFrame:
+        """Stretches of running, joined over pauses and kept if long enough."""
+        found = []
+        for name, pieces in self._runs.items():
+            start_ms, end_ms, kwh = np.concatenate(pieces).T
+            pause_ms, shortest_ms = 1000 * np.array(_DURATIONS_S.get(name, (60, 0)))
+            group = np.cumsum(start_ms - np.r_[-np.inf, end_ms[:-1]] > pause_ms)
+            each = pd.DataFrame({"start_ms": start_ms, "end_ms": end_ms, "kwh": kwh}).groupby(group)
+            joined = each.agg({"start_ms": "min", "end_ms": "max", "kwh": "sum"}).assign(appliance=name)
+            found.append(joined[joined["end_ms"] - joined["start_ms"] >= shortest_ms])
+        return pd.concat(found).sort_values("start_ms", ignore_index=True)
+
+    def days(self) -> pd.DataFrame:
+        """kWh for each local day that has readings, and the `hours` that they cover."""
+        quarters = pd.concat(self._quarters)
+        days = quarters.groupby(self.local(quarters.index).date).sum().set_axis([*self.kwh.index, "hours"], axis=1)
+        return days * [*[self._to_kwh] * len(self.kwh), self._period_ms / 3.6e6]
+
+    def trace(self) -> pd.DataFrame:
+        """Mean watts in steps of `trace_ms`."""
+        points = pd.concat(self._points).groupby(level=0).sum()
+        return points.iloc[:, :-1].div(points.iloc[:, -1], axis=0).set_axis(self.kwh.index, axis=1)

@@ -1,0 +1,56 @@
+"""`nilm weights`: the recipe of the shipped weights."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import jax
+import numpy as np
+import pandas as pd
+
+from data_pipeline import selection
+from data_pipeline.errors import InputError
+from data_pipeline.sources import find_houses
+from experiments.config import Evaluate, Train, Weights
+from experiments.inference import shipped
+from experiments.inference.model import Model
+from experiments.progress import Progress, silent
+from experiments.reports.page import Page, check_out
+from experiments.reports.run_page import merged_notes
+from experiments.reports.sheet import metric_sheet, summarise, with_cells
+from experiments.runs.scoring import evaluate
+from experiments.runs.training import train
+
+# REDD states no licence, so nothing that is shipped may come from it.
+DATASETS = ("refit", "ukdale")
+
+
+def weights(config: Weights, progress: Progress = silent) -> Page:
+    """Train each set of weights, and write it to `out` in half precision. `data` holds the left-out houses' scores."""
+    out = Path(config.out)
+    check_out(out)
+    houses = find_houses(config.data)
+    if not houses or any(house.dataset not in DATASETS for house in houses):
+        raise InputError("--data takes the folders of REFIT and UK-DALE, and no others.")
+    if unknown := [name for name in config.sets if name not in shipped.SETS]:
+        raise InputError(f"There is no set {unknown[0]}. Choose from: {', '.join(shipped.SETS)}.")
+    left_out = [selection.find_house(houses, spec)[0] for spec in config.leave_out]
+    names, runs, scores = tuple(house.name for house in houses if house not in left_out), {}, []
+    for name in config.sets or shipped.SETS:
+        period_s, causal = shipped.SETS[name]
+        settings = (*[f"look_ahead_s={shipped.LOOK_AHEAD_S}"] * causal, *config.settings)
+        flags = {"data": config.data, "train": names, "seeds": (0,), "period_s": period_s, "settings": settings}
+        run = train(Train(model="rapc-dense", out=out / "runs" / name, **flags), progress)  # type: ignore[arg-type]
+        model = Model.load(run.path / "model")
+        shutil.rmtree(out / name, ignore_errors=True)
+        replace(model, variables=jax.tree.map(np.float16, model.variables)).save(out / name)
+        for dataset in dict.fromkeys(house.dataset for house in left_out):
+            test = tuple(house.name for house in left_out if house.dataset == dataset)
+            scored = evaluate(Evaluate(run=run.path, test=test, out=out / "runs" / f"{name}-on-{dataset}"), progress)
+            runs[f"{name} on {dataset}"] = scored
+            scores.append(scored.metrics.assign(set=name, dataset=dataset))
+    if not scores:
+        return Page("Weights", [f"Trained on {len(names)} houses, with none left out to score."], [])
+    data, index = pd.concat(scores, ignore_index=True), ["set", "dataset", "appliance", "model"]
+    sheet = metric_sheet("Houses left out", with_cells(summarise(data, index)), index, ["mae", "f1", "sae"])
+    return Page("Weights", merged_notes(runs), [sheet], data=data)

@@ -1,0 +1,101 @@
+import hashlib
+import pickle
+import threading
+import zipfile
+from dataclasses import replace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import h5py
+import hdf5plugin
+import numpy as np
+import pandas as pd
+import py7zr
+import pytest
+
+from data_pipeline import archives
+from data_pipeline.errors import InputError
+from data_pipeline.sources import channels, find_houses, layouts, nilmtk
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """A folder, and its address on loopback."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    (folder := tmp_path / "served").mkdir()
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield folder, f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_refit_is_checked_and_unpacked(served, nilm, tmp_path, monkeypatch):
+    (folder, address), out = served, tmp_path / "REFIT"
+    with py7zr.SevenZipFile(folder / "a.7z", "w") as packed:
+        packed.writeall(layouts.write(tmp_path / "made", "refit", [2, 3], days=0.01), "release")
+    code, _, err = nilm(f"download refit --url {address}/a.7z --out {out}")
+    assert code == 1 and "SHA-256" in err and not out.exists()
+    digest = hashlib.sha256((folder / "a.7z").read_bytes()).hexdigest()
+    monkeypatch.setitem(archives.ARCHIVES, "refit", replace(archives.ARCHIVES["refit"], sha256=digest))
+    assert nilm(f"download refit --url {address}/a.7z --out {out}")[0] == 0
+    assert [house.name for house in find_houses([out])] == ["refit/2", "refit/3"]
+    assert "not a new or empty folder" in nilm(f"download refit --url {address}/a.7z --out {out}")[2]
+
+
+def test_only_the_data_sets_files_are_unpacked_and_only_inside_the_folder(served, nilm, tmp_path):
+    (folder, address), out = served, tmp_path / "deep" / "UKDALE"
+    with zipfile.ZipFile(folder / "a.zip", "w") as packed:
+        for name in ("ukdale/house_1/labels.dat", "../house_2/labels.dat", "house_1/../../x.dat", "run.sh"):
+            packed.writestr(name, "1 aggregate")
+    (folder / "cut.zip").write_bytes((folder / "a.zip").read_bytes()[:100])
+    for name, message in [("cut.zip", "not a whole archive"), ("none.zip", "404")]:
+        assert message in nilm(f"download ukdale --url {address}/{name} --out {out}")[2]
+    assert nilm(f"download ukdale --url {address}/a.zip --out {out}")[0] == 0
+    assert [path for path in out.parent.rglob("*") if path.is_file()] == [out / "house_1" / "labels.dat"]
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("The metadata were unpickled.",)
+
+
+def write_hdf5(path, name, building, meters, **compression):
+    with h5py.File(path, "w") as file:
+        file.attrs["metadata"] = np.bytes_(pickle.dumps({"name": name, "more": Trap()}, 0))
+        for number, (time_ms, watts) in meters.items():
+            rows = np.zeros(len(watts), [("index", "i8"), ("values_block_0", "f4", (2,))])
+            rows["index"], rows["values_block_0"][:, 1] = time_ms * 1_000_000, watts
+            table = file.create_dataset(f"building{building}/elec/meter{number}/table", data=rows, **compression)
+            table.attrs["values_block_0_kind"] = np.bytes_(
+                pickle.dumps([("power", "reactive"), ("power", "active")], 0)
+            )
+    return path
+
+
+def assert_same_house(a, b):
+    (a,), (b,) = ([house.read(house, None) for house in find_houses([path])] for path in (a, b))
+    assert (a.house, a.appliances) == (b.house, b.appliances) and np.array_equal(a.time_ms, b.time_ms)
+    assert np.array_equal(np.c_[a.aggregate_w, a.appliance_w], np.c_[b.aggregate_w, b.appliance_w], equal_nan=True)
+
+
+def test_nilmtks_refit_is_renumbered_and_never_unpickled(tmp_path):
+    folder = layouts.write(tmp_path / "csv", "refit", [20], days=0.1)
+    frame = pd.read_csv(folder / "CLEAN_House20.csv")
+    meters = {n: (frame["Unix"].to_numpy() * 1000, frame.iloc[:, n + 1]) for n in range(1, 11)}
+    assert_same_house(write_hdf5(tmp_path / "a.h5", "REFIT", 19, meters, **hdf5plugin.Blosc()), folder)
+
+
+@pytest.mark.parametrize(("name", "layout"), [("UK-DALE", "ukdale"), ("REDD", "redd")])
+def test_nilmtks_channels_equal_the_original_files(tmp_path, name, layout):
+    folder = layouts.write(tmp_path / "dat", layout, [1], days=0.05)
+    meters = {int(file.stem[8:]): channels.read_channel(file) for file in folder.glob("house_1/channel_*")}
+    assert_same_house(write_hdf5(tmp_path / "a.h5", name, 1, meters, compression="gzip"), folder)
+
+
+def test_a_file_that_nilmtk_itself_wrote(real_data):
+    path = real_data / "raw" / "nilmtk" / "random.h5"
+    with h5py.File(path) as file:
+        time_ms, watts = nilmtk._meter(file, 1, 1)
+    assert (time_ms[:2].tolist(), watts[:2].tolist()) == ([1325376000000, 1325376001000], [489, 997])
+    with pytest.raises(InputError, match="is not REFIT, UK-DALE or REDD"):
+        find_houses([path])

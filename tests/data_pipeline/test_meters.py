@@ -1,0 +1,212 @@
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from data_pipeline.errors import InputError
+from data_pipeline.holding import Holder, Screen
+from data_pipeline.meters.options import Reading
+from data_pipeline.meters.readings import read_meter
+from data_pipeline.sources import find_houses
+from tests.exports import EXPORTS, KWH, PLAIN, TIMES, WATTS, iso, rows
+
+TIME_MS = TIMES.as_unit("ms").asi8
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("meter") / "meter.csv"
+
+    def read(text, **flags):
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_meter(path, Reading(**flags), 60)
+
+    return read
+
+
+def assert_plain(found):
+    np.testing.assert_array_equal(found.time_ms, TIME_MS)
+    np.testing.assert_allclose(found.watts, WATTS, rtol=1e-6)
+
+
+def timed(form):
+    return "time,power\n" + rows(lambda t, w: f"{t:{form}},{w}")
+
+
+@pytest.mark.parametrize("logger", EXPORTS)
+def test_every_loggers_export_gives_the_same_energy_from_the_same_moment(read, logger):
+    found = read(EXPORTS[logger])
+    bins = Holder(found.period_s, found.hold_s).feed(found.time_ms, found.watts, last=True)
+    assert bins.watts.sum() * found.period_s / 3.6e6 == pytest.approx(KWH, rel=1e-4) and found.time_ms[0] == TIME_MS[0]
+    assert any("cut this export short" in note for note in found.notes) == (logger == "iotawatt")
+
+
+SAVED = {
+    "semicolons and decimal commas": PLAIN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": re.sub(r",(\d+)\.5", r',"\1,5"', PLAIN),
+    "grouped thousands": re.sub(r",(\d)(\d{3}\.5)", r',"\1,\2"', PLAIN),
+    "grouped with points": re.sub(r";(\d)(\d{3},5)", r";\1.\2", PLAIN.replace(",", ";").replace(".", ",")),
+    "tabs": PLAIN.replace(",", "\t"),
+    "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', PLAIN),
+    "capitals": PLAIN.upper(),
+    "old Mac lines": PLAIN.replace("\n", "\r"),
+    "a dated title": "Exported,2015-02-01 10:00:00\nMy house\n\n" + PLAIN,
+    "Windows-1252": ("Zähler Küche,\n,\n" + PLAIN).encode("cp1252"),
+    "empty rows": PLAIN.replace("\n", "\n\n,\n"),
+    "empty columns": PLAIN.replace("\n", ",,\n"),
+    "a total": PLAIN + f"Total,{WATTS.sum()}\n",
+    "an index": pd.DataFrame({"timestamp": TIMES, "power": WATTS}).to_csv(),
+    "columns swapped": "power,timestamp\n" + rows(lambda t, w: f"{w},{iso(t)}"),
+    "newest first": "timestamp,power\n" + rows(lambda t, w: f"{iso(t)},{w}", TIMES[::-1], WATTS[::-1]),
+    "two exports joined": PLAIN + PLAIN,
+    "a line of units": "timestamp,power\n,kW\n" + rows(lambda t, w: f"{iso(t)},{w / 1000}"),
+    "stray years": PLAIN + "1970-01-01T00:00:00Z,5\n2099-01-01T00:00:00Z,5\n",
+    "an offset": "time,power\n" + rows(lambda t, w: f"{t.tz_convert('Asia/Kolkata').isoformat()},{w}"),
+    **{form: timed(form) for form in ("%d/%m/%Y %H:%M:%S", "%m/%d/%y %I:%M:%S %p", "%d %b %Y %H:%M:%S")},
+    **{form: timed(form) for form in ("%Y/%m/%d %H:%M:%S", "%d-%b-%y %H:%M:%S", "%Y-%m-%d %H:%M:%S UTC")},
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_each_way_of_saving_gives_the_clean_files_readings(read, way):
+    assert_plain(read(SAVED[way]))
+
+
+def test_compressed_files_parquet_and_pandas(tmp_path):
+    for suffix, compress in [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress)]:
+        (tmp_path / f"m.csv.{suffix}").write_bytes(compress(PLAIN.encode()))
+    with zipfile.ZipFile(tmp_path / "m.zip", "w") as archive:
+        archive.writestr("m.csv", PLAIN)
+    series = pd.Series(WATTS, TIMES.tz_convert("Europe/Paris"))
+    series.to_frame("power").to_parquet(tmp_path / "m.parquet")
+    for source in [*tmp_path.iterdir(), series, pd.DataFrame({"t": TIME_MS // 1000, "kW": WATTS / 1000})]:
+        assert_plain(read_meter(source, Reading(), 60))
+
+
+KILOWATTS = "time,power\n" + rows(lambda t, w: f"{iso(t)},{w / 1000}")
+TWO = "time,house,garage\n" + rows(lambda t, w: f"{iso(t)},{w},7")
+JANUARY_2 = timed("02/01/%Y %H:%M:%S")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (KILOWATTS, "--unit"),
+        (EXPORTS["counter"].replace(" (kWh)", ""), "only rise.*--unit"),
+        (re.sub(r"(\.\d\d)\d{4}", r"\1", EXPORTS["counter"]), "steps of 10 Wh"),
+        (TWO, "'house', 'garage'.*--column"),
+        (EXPORTS["home assistant"].replace("mains", "a").replace("voltage", "b"), "--column"),
+        (JANUARY_2, "--dates"),
+        (timed("%Y-%m-%d %H:%M"), "seconds were lost"),
+        ("time,power\n" + rows(lambda t, w: f"{iso(t)},{w}", TIMES[::90], WATTS[::90]), "every 900 s.*every 60 s"),
+        (PLAIN.replace(".5", ",5"), "semicolons"),
+        (re.sub(r",(\d)(\d{3}\.5)", r",\1,\2", PLAIN), "more than the 2 cells"),
+        ("time;power\n" + rows(lambda t, w: f"{iso(t)};{1 + w / 1000:.3f}"), "--decimal"),
+        (PLAIN.replace("\n2015-01-14T15:00:10Z", "\n2015-01-14T15:00:10"), "some times state their zone"),
+        (PLAIN.replace(".5\n", ".5 V\n"), "in 'V'"),
+        (PLAIN.encode("utf-16"), "UTF-8"),
+        ("time" + ",a" * 3000 + "\n" + rows(lambda t, w: iso(t) + ",1" * 3000, TIMES[:3], WATTS[:3]), "limit is 2,000"),
+        (PLAIN + "9" * 9_000_000, "longer than"),
+        ("", "no row with a time"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
+)
+def test_what_a_file_leaves_open_gets_a_message_that_names_the_cause(read, text, message):
+    with pytest.raises(InputError, match=f"meter.csv: .*{message}"):
+        read(text)
+
+
+def test_flags_settle_it_and_what_is_taken_for_granted_is_said(read):
+    assert_plain(read(KILOWATTS, unit="kW"))
+    assert_plain(read(TWO, column=("House",)))
+    assert read(TWO, column=("house", "garage")).watts[0] == WATTS[0] + 7
+    assert read(JANUARY_2, dates="day-first").time_ms[0] == TIME_MS[0] - 12 * 86_400_000
+    assert read(timed("%F %T"), timezone="utc+2").time_ms[0] == TIME_MS[0] - 7_200_000
+    assert re.search("taken as UTC.*taken as watts", " ".join(read(timed("%F %T")).notes))
+
+
+@pytest.mark.parametrize("night", ["2015-03-29", "2015-10-25"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_both_changes_of_the_clocks(read, night, order):
+    times, watts = pd.date_range(night, periods=240, freq="min", tz="UTC") - pd.Timedelta("1h"), 100.0 + WATTS[:240]
+    text = "time,W\n" + rows(lambda t, w: f"{t.tz_convert('Europe/Berlin'):%F %T},{w}", times[::order], watts[::order])
+    found = read(text, timezone="Europe/Berlin")
+    assert found.time_ms.tolist() == times.as_unit("ms").asi8.tolist() and found.watts.tolist() == watts.tolist()
+    if night == "2015-10-25":
+        with pytest.raises(InputError, match="--timezone"):
+            read(text)
+        by_wall_clock = "".join(sorted(text.splitlines(keepends=True)[1:]))
+        assert "120 readings in the hour that autumn repeats" in read(by_wall_clock, timezone="Europe/Berlin").notes[0]
+
+
+@settings(max_examples=250)
+@given(
+    st.sampled_from([*EXPORTS.values(), JANUARY_2]),
+    st.lists(
+        st.tuples(st.integers(0, 1500), st.integers(0, 30), st.text('09.,;:-+eT Z"#\n\0\\(W', max_size=6)), max_size=4
+    ),
+    st.integers(0, 1500),
+)
+def test_a_damaged_export_is_read_or_refused_and_never_crashes(read, text, edits, length):
+    text = text[: 1500 if length > 300 else length]
+    for at, count, new in edits:
+        text = text[:at] + new + text[at + count :]
+    try:
+        found = read(text)
+    except InputError as error:
+        assert "meter.csv: " in str(error)
+    else:
+        assert (np.diff(found.time_ms) > 0).all() and len(found.watts) == len(found.time_ms)
+
+
+def held(seconds, watts, hold_s=None):
+    found = Holder(10, hold_s).feed(np.array(seconds) * 1000, np.array(watts, np.float32), last=True)
+    return dict(zip(found.bins.tolist(), found.watts.tolist(), strict=True))
+
+
+def test_readings_are_weighted_by_how_long_they_held():
+    assert held([0, 8, 25], [100, 600, 200]) == {0: 200, 1: 600, 2: 400, 3: 200}
+    assert held([0, 10, 400], [1, 2, 3]) == {0: 1, 1: 2, 40: 3}
+    assert held([0, 10, 30], [1, np.nan, 3]) == {0: 1, 3: 3}
+    assert held([0, 5000], [7, 3], hold_s=600) == dict.fromkeys(range(60), 7) | {500: 3}
+
+
+@given(
+    st.lists(st.sampled_from([1, 3, 10, 27, 200, 900]), min_size=1, max_size=40),
+    st.sampled_from([None, 600]),
+    st.data(),
+)
+def test_feeding_in_pieces_equals_a_second_by_second_count(steps, hold_s, data):
+    seconds, watts = np.cumsum(steps), np.arange(len(steps), dtype=np.float32) ** 2
+    each = np.full(seconds[-1] // 10 * 10 + 20, np.nan)
+    for start, step, value in zip(seconds, [*steps[1:], None], watts, strict=True):
+        each[start : start + (10 if not step else min(step, hold_s) if hold_s else step if step < 190 else 10)] = value
+    expected = pd.Series(each).groupby(np.arange(len(each)) // 10).agg(["mean", "count"]).query("count >= 5")["mean"]
+    holder, cuts = Holder(10, hold_s), sorted(data.draw(st.lists(st.integers(0, len(steps)), max_size=5)))
+    pieces = zip(np.split(seconds * 1000, cuts), np.split(watts, cuts), strict=True)
+    found = [holder.feed(*piece, last=number == len(cuts)) for number, piece in enumerate(pieces)]
+    assert np.concatenate([part.bins for part in found]).tolist() == expected.index.tolist()
+    np.testing.assert_allclose(np.concatenate([part.watts for part in found]), expected, rtol=1e-6)
+
+
+def test_export_outages_and_a_stuck_logger_are_blanked_and_counted():
+    screen = Screen()
+    watts = screen(np.arange(8) * 3_000_000, np.array([-5, 0, 2e5, 70, 70, 70, 70, 71], np.float32))
+    assert np.isnan(watts).tolist() == [1, 1, 1, 0, 0, 0, 1, 0] and set(screen.counts.values()) == {1}
+
+
+def test_entities_with_plugs_that_write_on_change_train_like_a_data_set(tmp_path):
+    text = "entity_id,state,last_changed\n" + rows(lambda t, w: f"sensor.house_power,{w},{iso(t)}")
+    text += rows(lambda t, w: f"sensor.oven_power,{w},{iso(t)}", TIMES[[0, 392, 409]], [0, 2700, 0])
+    (tmp_path / "home.csv").write_text(text)
+    (house,) = find_houses([tmp_path], reading=Reading(column=("sensor.house_power",)))
+    found = house.read(house, None)
+    assert found.appliances == ("oven",) and found.aggregate_w.tolist() == WATTS.tolist()
+    assert found.appliance_w[:, 0].tolist() == (2700 * (WATTS > 2000)).tolist()

@@ -1,0 +1,178 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import experiments
+from experiments.homes import streaming
+from experiments.inference import shipped
+from experiments.inference.model import Model
+from tests.browser import browse
+from tests.exports import EXPORTS, KWH, PLAIN, TIMES, WATTS, iso, rows
+
+APPLIANCES = ["fridge", "washing_machine", "dishwasher", "microwave", "kettle"]
+
+
+@pytest.fixture
+def meter(tmp_path):
+    (tmp_path / "meter.csv").write_text(PLAIN)
+    return tmp_path / "meter.csv"
+
+
+def test_one_command_finds_the_kettle_and_says_what_it_understood(nilm, meter, tmp_path):
+    code, printed, _ = nilm(f"disaggregate {meter} --out {tmp_path / 'out.csv'}")
+    found = pd.read_csv(tmp_path / "out.csv", parse_dates=["timestamp"])
+    assert code == 0 and list(found) == ["timestamp", "aggregate", *APPLIANCES, "residual"]
+    assert found["timestamp"].tolist() == TIMES.tolist() and found["aggregate"].tolist() == WATTS.tolist()
+    np.testing.assert_allclose(found.iloc[:, 2:].sum(axis=1), WATTS, rtol=1e-5)
+    assert found["kettle"].sum() == pytest.approx(2700 * 17, rel=0.15)
+    for words in ("power", "10 s", "taken as watts", rf"total +{KWH:.2f}", r"kettle +0\.1\d +\S+ +1\s", "2.0 h, 100%"):
+        assert re.search(words, printed), words
+
+
+def test_pandas_in_and_out_equals_the_file_and_slow_readings_get_their_own_weights(meter, tmp_path):
+    page = experiments.disaggregate(experiments.Disaggregate(files=(meter,), out=tmp_path / "out.parquet", price=0.5))
+    frame = experiments.disaggregate(pd.Series(WATTS / 1000, TIMES), unit="kW", probabilities=True)
+    stored = pd.read_parquet(tmp_path / "out.parquet").set_index("timestamp")
+    pd.testing.assert_frame_equal(frame[stored.columns], stored, atol=0.5)
+    assert frame["kettle_on"].iloc[400] > 0.5 > frame["kettle_on"].iloc[100]
+    totals = page.data.set_index("appliance")
+    assert totals["cost"]["aggregate"] == pytest.approx(KWH / 2) and totals["share"].sum() == pytest.approx(2)
+    assert experiments.disaggregate(pd.Series(WATTS, TIMES).resample("30s").mean()).attrs["period_s"] == 60
+
+
+def test_gaps_stay_gaps_and_export_is_counted(nilm, meter, tmp_path):
+    watts = np.where(np.arange(720) < 60, -WATTS, WATTS)
+    kept = np.r_[0:200, 320:720]
+    meter.write_text("time,W\n" + rows(lambda t, w: f"{iso(t)},{w}", TIMES[kept], watts[kept]))
+    printed = nilm(f"disaggregate {meter} --out {tmp_path / 'out.parquet'}")[1]
+    assert pd.read_parquet(tmp_path / "out.parquet")["timestamp"].tolist() == TIMES[kept[60:]].tolist()
+    assert "60 readings were negative" in printed and "1, 20.0 min in all" in printed and "1.5 h, 81.8%" in printed
+
+
+def test_no_output_replaces_an_input_or_another_file(nilm, meter, tmp_path):
+    (tmp_path / "link.csv").symlink_to(meter)
+    (tmp_path / "notes.html").write_text("mine")
+    (tmp_path / "other.csv").write_text(PLAIN)
+    for flags in ("meter.csv", "link.csv", "other.csv", "out.txt", f"out.csv --report {tmp_path}/notes.html"):
+        assert nilm(f"disaggregate {meter} --out {tmp_path}/{flags}")[0] == 1
+    assert meter.read_text() == (tmp_path / "other.csv").read_text() == PLAIN and len(list(tmp_path.iterdir())) == 4
+    assert [nilm(f"disaggregate {meter} --out {tmp_path}/out.csv")[0] for _ in range(2)] == [0, 0]
+
+
+def test_one_bad_file_costs_only_itself(nilm, meter, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("=slow.csv").write_text(EXPORTS["shelly"])
+    Path("bad.csv").write_text("nothing")
+    code, _, err = nilm("disaggregate meter.csv bad.csv =slow.csv --out out.csv")
+    assert code == 1 and "Error: bad.csv" in err
+    assert pd.read_csv("out.csv")["meter"].value_counts().to_dict() == {"meter.csv": 720, "'=slow.csv": 120}
+
+
+def test_any_trained_model_serves(nilm, meter, tmp_path):
+    model = Path(__file__).parents[1] / "formats" / "1" / "model"
+    assert nilm(f"disaggregate {meter} --model {model} --out {tmp_path / 'out.csv'}")[0] == 0
+    found = pd.read_csv(tmp_path / "out.csv")
+    assert list(found) == ["timestamp", "aggregate", "fridge", "residual"] and len(found) == 900
+    assert found["aggregate"].sum() * 8 / 3.6e6 == pytest.approx(KWH, rel=1e-5)
+
+
+def test_the_report_draws_and_zooms_in_a_browser_and_a_files_name_stays_text(nilm, tmp_path):
+    meter, report = tmp_path / "<img src=x>.csv", tmp_path / "home.html"
+    meter.write_text(PLAIN)
+    assert nilm(f"disaggregate --out {tmp_path / 'out.csv'} --report {report} --price 0.3", meter)[0] == 0
+    html = report.read_text()
+    assert "<img" not in html and not re.search(r"https?:|src=\"", html)
+    probe = """<script>[...document.querySelectorAll("#list tbody tr")].find((r) => /kettle/.test(r.innerText)).click();
+    const { data: pixels } = byId("trace").getContext("2d").getImageData(0, 0, 1000, 300);
+    document.title = `painted ${pixels.filter((value, at) => at % 4 == 3 && value).length}`;</script>"""
+    report.write_text(html.replace("</body>", probe))
+    shown = browse(report, tmp_path / "profile", "--dump-dom")
+    assert int(re.search(r"<title>painted (\d+)", shown)[1]) > 20_000
+    assert re.search(r">2015-01-14 15:55 to 2015-01-14 16:18 \(UTC\)<", shown)
+
+
+def streamed(lines, **flags):
+    frame = pd.DataFrame(experiments.stream(experiments.Stream(**flags), lines))
+    return frame.set_index(pd.to_datetime(frame.pop("timestamp")).dt.as_unit("ms"))
+
+
+def test_streaming_equals_the_batch_through_gaps_bad_lines_and_a_stray_date(caplog):
+    count = 21_000
+    times = pd.Timestamp("2015-01-01", tz="UTC") + pd.to_timedelta(
+        np.arange(count) * 8 + 999 * (np.arange(count) > 99), "s"
+    )
+    watts = np.resize(WATTS, count)
+    lines = rows(lambda t, w: f"{iso(t)},{w}", times, watts).splitlines()
+    lines[50:50] = ["garbage", "", "2099-01-01T00:00:00Z,500", lines[49], '{"time": 3}']
+    lines[20] = json.dumps({"timestamp": times[20].timestamp(), "power": watts[20]})
+    pieces = ["time,power", *lines[:130], *("\n".join(lines[at : at + 5000]) for at in range(130, len(lines), 5000))]
+    batch = experiments.disaggregate(pd.Series(watts, times), causal=True, probabilities=True)
+    pd.testing.assert_frame_equal(streamed(pieces), batch, check_dtype=False, atol=0.05)
+    assert batch["kettle"].max() > 2000
+
+
+def test_a_stream_answers_a_minute_behind_and_keeps_no_history():
+    model = shipped.open_model(None, 10, causal=True)
+    follower, span = streaming.Follower(model), model.task.geometry.span
+    for first in range(0, 4 * span, span):
+        bins = np.arange(first, first + span)
+        *_, last = follower.feed(streaming.Channel(bins, np.resize(WATTS, span).astype(np.float32)))
+        assert last["timestamp"][-1] == (bins[-1] - 6) * 10_000 and len(follower._watts) <= model.task.geometry.length
+
+
+def test_the_command_writes_estimates_before_its_input_ends():
+    command = [sys.executable, "-m", "experiments.cli.main", "stream"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ) as process:
+        process.stdin.write("".join(PLAIN.splitlines(keepends=True)[:20]))
+        process.stdin.flush()
+        assert json.loads(process.stdout.readline())["timestamp"] == iso(TIMES[0])
+        process.stdin.close()
+        assert len(process.stdout.readlines()) == 18
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize(("scale", "step", "message"), [(0.001, 1, "--unit"), (1, 90, "every 900 s")])
+def test_a_stream_refuses_what_a_file_would(scale, step, message):
+    with pytest.raises(experiments.InputError, match=message):
+        streamed(rows(lambda t, w: f"{iso(t)},{w * scale}", TIMES[::step], WATTS[::step]).splitlines())
+
+
+def test_fine_tuning_is_one_flag_and_takes_a_new_appliance(nilm, tmp_path):
+    table = pd.DataFrame(
+        {"time": TIMES, "mains": WATTS, "Kettle": 2700 * (WATTS > 2000), "Fish tank": 90 * (WATTS > 390)}
+    )
+    table.to_parquet(tmp_path / "plugs.parquet")
+    flags = "--seeds 0 --epochs 1 --set steps_per_epoch=2 batch_size=2 --thresholds fish_tank=40"
+    code, printed, err = nilm(
+        f"train rapc-dense --data {tmp_path}/plugs.parquet --fine-tune shipped --out {tmp_path}/run {flags}"
+    )
+    assert code == 0 and "which flatter the model" in printed, err
+    found = experiments.disaggregate(table, model=tmp_path / "run")
+    assert list(found) == ["aggregate", "kettle", "fish_tank", "residual"] and found["kettle"].iloc[400] > 2000
+
+
+def test_the_shipped_sets_are_small_and_are_what_their_names_say():
+    assert sum(file.stat().st_size for file in shipped.FOLDER.rglob("*") if file.is_file()) < 5e6
+    for name, (period_s, causal) in shipped.SETS.items():
+        task = Model.load(shipped.FOLDER / name).task
+        assert (task.scaling.period_s, task.look_ahead_s is not None, task.scaling.appliances) == (
+            period_s,
+            causal,
+            APPLIANCES,
+        )
+
+
+def test_the_weights_command_scores_the_houses_left_out(nilm, refit, meter, tmp_path):
+    flags = "--sets 60s --set epochs=1 steps_per_epoch=1 width=2"
+    code, printed, _ = nilm(f"weights --data {refit} --leave-out 20 --out {tmp_path}/sets {flags}")
+    trained = experiments.Run(tmp_path / "sets" / "runs" / "60s").config["command"]["train"]
+    assert code == 0 and "always-off" in printed and trained == ["refit/1", "refit/2", "refit/3", "refit/9"]
+    slow = pd.Series(WATTS, TIMES)[::6]
+    assert len(experiments.disaggregate(slow, model=tmp_path / "sets")) == 120
