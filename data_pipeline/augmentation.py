@@ -17,7 +17,7 @@ Augmentation = Literal["none", "activations", "loads", "all"]
 _BASE_S = 7200
 # The chances below are per this many seconds, so that a short window is no busier than a long one.
 _CHANCE_S = 16_000
-_REBUILT, _ACTIVATION, _SPLICED, _OTHER_LOAD, _INVENTED = 0.9, 0.6, 0.7, 0.8, 2.0
+_REBUILT, _ACTIVATION, _SPLICED, _OTHER_LOAD, _INVENTED = 0.9, 0.6, 0.7, 0.6, 1.0
 # Deviations of logarithms: of a cycle's pace, of each few minutes' pace, and of power.
 _STRETCH, _WARP, _WARP_S = 0.35, 0.5, 512
 _MOTOR_GAIN, _HEATER_GAIN, _STEADY_GAIN, _METER_GAIN = 0.6, 0.1, 0.25, 0.04

@@ -16,7 +16,6 @@ from data_pipeline.errors import InputError
 from data_pipeline.windows import Geometry, Targets
 from experiments.engine.task import Outputs, Task, Variables
 from rapc.dense import losses
-from rapc.dense.features import excess
 from rapc.dense.model import DenseNet
 from rapc.dense.sharing import share
 
@@ -25,8 +24,6 @@ MAX_LOOK_AHEAD_S = 3600
 _SLOW_S = 16
 _WARM_UP_STEPS = 50
 _DECAYING_SHARE = 0.7
-# An appliance that is ON this often, as a fridge is, has nothing to do with how much else runs.
-_STEADY_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -38,15 +35,14 @@ class RapcDense(Task):
     batch_size: int = 8
     patience: int = 0
     plateau_patience: int = 0
-    steps_per_epoch: int = 700
+    steps_per_epoch: int = 600
     augmentation: Augmentation = "all"
     width: int = 48
     look_ahead_s: int | None = None
+    dropout_percent: int = 10
     muon: bool = True
     weight_decay: float = 0.05
     lambda_level: float = 1.0
-    emphasis: float = 2.0
-    doubt: float = 0.7
 
     fixed_budget = True
     padded = True
@@ -56,8 +52,8 @@ class RapcDense(Task):
     windows_per_call = 2
 
     def __post_init__(self) -> None:
-        if not self.width or not self.steps_per_epoch:
-            raise InputError("width and steps_per_epoch must be 1 or more.")
+        if not self.width or not self.steps_per_epoch or self.dropout_percent >= 100:
+            raise InputError("width and steps_per_epoch must be 1 or more, and dropout_percent under 100.")
         if (self.look_ahead_s or 0) > MAX_LOOK_AHEAD_S:
             raise InputError(f"look_ahead_s is at most {MAX_LOOK_AHEAD_S}. Leave it out for the model that sees ahead.")
 
@@ -65,9 +61,8 @@ class RapcDense(Task):
         period_s = self.scaling.period_s
         ahead = None if self.look_ahead_s is None else int(self.look_ahead_s // period_s)
         fine = (4,) if ahead is None or ahead >= 3 else (1, 4)
-        return DenseNet(
-            len(self.scaling.appliances), (*((1,) if period_s >= _SLOW_S else fine), 4, 4), self.width, ahead
-        )
+        strides = (*((1,) if period_s >= _SLOW_S else fine), 4, 4)
+        return DenseNet(len(self.scaling.appliances), strides, self.width, ahead, self.dropout_percent / 100)
 
     @property
     def geometry(self) -> Geometry:
@@ -89,14 +84,12 @@ class RapcDense(Task):
         return running_w(np.array(self.scaling.threshold_w, np.float32))
 
     def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Array]:
-        excess_w = excess(targets.aggregate_w, self.network().base_samples, causal=False)
-        stake_w = excess_w[..., None] * (self.per_appliance("on_ratio") < _STEADY_SHARE)
         running = targets.appliance_w >= self._running_w()[None, None]
         # A CPU vectorises these only once the short axis of appliances is gone.
-        flat = jax.tree.map(jnp.ravel, (stake_w, running, targets.appliance_w, targets.known))
-        stake_w, running, true_w, known = jax.lax.optimization_barrier(flat)
+        flat = jax.tree.map(jnp.ravel, (running, targets.appliance_w, targets.known))
+        running, true_w, known = jax.lax.optimization_barrier(flat)
         each = {
-            "state": losses.state(outputs["state"].ravel(), running, stake_w, self.emphasis),
+            "state": losses.state(outputs["state"].ravel(), running),
             "level": self.lambda_level * losses.level(outputs["level_w"].ravel(), true_w, running),
         }
         return {name: (known * values).sum() / targets.aggregate_w.size for name, values in each.items()}
@@ -105,7 +98,7 @@ class RapcDense(Task):
         span = slice(self.geometry.before, self.geometry.before + self.geometry.span)
         # A little over the threshold, so that an appliance which has to share the aggregate still counts as ON.
         least_w = 1.02 * self._running_w()[None, None]
-        return share(window_w[:, span], outputs["state"][:, span], outputs["level_w"][:, span], least_w, self.doubt)
+        return share(window_w[:, span], outputs["state"][:, span], outputs["level_w"][:, span], least_w)
 
     def optimiser(self) -> optax.GradientTransformation:
         def matrices(params: Variables) -> Variables:

@@ -3,15 +3,10 @@
 import jax.numpy as jnp
 from jax import Array, nn
 
-_FULL_STAKE_W = 3000.0
 
-
-def state(logit: Array, running: Array, stake_w: Array, emphasis: float) -> Array:
-    """Cross-entropy, weighted up where more power is at stake.
-
-    The stake comes from the input alone. A weight taken from the label would bias the probability.
-    """
-    return (nn.softplus(logit) - logit * running) * (1 + emphasis * jnp.minimum(stake_w, _FULL_STAKE_W) / 1000)
+def state(logit: Array, running: Array) -> Array:
+    """Cross-entropy."""
+    return nn.softplus(logit) - logit * running
 
 
 def level(level_w: Array, true_w: Array, running: Array) -> Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from rapc.dense.features import earlier, excess, features
-from rapc.layers import conv
+from rapc.layers import conv, dropout
 
 FINE_DILATIONS = (1,)
 MIDDLE_DILATIONS = (1, 2)
@@ -48,6 +48,7 @@ class Stage(nn.Module):
     dilations: tuple[int, ...]
     causal: bool
     light: bool = False
+    rate: float = 0
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
@@ -56,7 +57,9 @@ class Stage(nn.Module):
             if self.light:
                 x += nn.relu(spread(x))
             else:
-                x += Mix(x.shape[-1], 0.2, name=f"mix{number}")(nn.relu(spread(_normalised(x))))
+                key = self.make_rng("dropout") if self.rate else None
+                hidden = dropout(nn.relu(spread(_normalised(x))), self.rate, key)
+                x += Mix(x.shape[-1], 0.2, name=f"mix{number}")(hidden)
         return x
 
 
@@ -79,6 +82,7 @@ class DenseNet(nn.Module):
     strides: tuple[int, ...] = (4, 4, 4)
     width: int = 48
     look_ahead: int | None = None
+    dropout: float = 0.1
 
     @property
     def grain(self) -> int:
@@ -115,7 +119,7 @@ class DenseNet(nn.Module):
         for level, stride in enumerate(self.strides[1:]):
             skips.append(stage(FINE_DILATIONS, light=not level, name=f"down{level}")(x))
             x = Mix(2 * self.width, name=f"fold{level}")(_fold(skips[-1], stride))
-        x = stage(COARSE_DILATIONS, name="coarse")(x)
+        x = stage(COARSE_DILATIONS, rate=self.dropout * train, name="coarse")(x)
         for level, stride in reversed(list(enumerate(self.strides[1:]))):
             x = _unfold(Mix(stride * skips[level].shape[2], 0.5, name=f"unfold{level}")(_normalised(x)), stride)
             # A coarse step is known only once its last fine step is.

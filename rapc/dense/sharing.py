@@ -7,15 +7,15 @@ from jax import Array, nn
 _MARGIN = 1 - 2**-18
 
 
-def share(aggregate_w: Array, state: Array, level_w: Array, least_w: Array, doubt: float) -> dict[str, Array]:
+def share(aggregate_w: Array, state: Array, level_w: Array, least_w: Array) -> dict[str, Array]:
     """`appliances` and `on` are shaped like `state`, [..., appliances], and `residual` like the aggregate.
 
     Nothing is negative, and the appliances and the residual add up to the aggregate, or to 0 where that is negative.
-    Below even odds the median power is 0, which is best for MAE. F1 is best at a lower bar, so an appliance whose
-    logit is within `doubt` of even gets `least_w`, the least power at which it counts as running.
+    An appliance that more likely runs than not gets its level, and at least `least_w`. Any other gets 0 W, which is
+    then its median power.
     """
     aggregate_w = jnp.maximum(aggregate_w, 0)
-    wanted_w = jnp.where(state > 0, jnp.maximum(level_w, least_w), jnp.where(state > -doubt, least_w, 0))
+    wanted_w = jnp.where(state > 0, jnp.maximum(level_w, least_w), 0)
     scale = jnp.minimum(_MARGIN * aggregate_w / jnp.maximum(wanted_w.sum(axis=-1), 1e-3), 1)
     watts = wanted_w * scale[..., None]
     return {"appliances": watts, "residual": jnp.maximum(aggregate_w - watts.sum(axis=-1), 0), "on": nn.sigmoid(state)}

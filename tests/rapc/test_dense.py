@@ -36,15 +36,15 @@ def noise(count, seed=0):
 
 @given(floats(16, -1e4, 1e9), floats((16, 5), -50, 50), floats((16, 5), 0, 5e4))
 def test_any_states_and_levels_give_feasible_watts(aggregate_w, state, level_w):
-    found = jax.device_get(SHARE(aggregate_w, state, level_w, np.full((1, 5), 20, np.float32), 0.7))
+    found = jax.device_get(SHARE(aggregate_w, state, level_w, np.full((1, 5), 20, np.float32)))
     watts, drawn_w = found["appliances"].astype(np.float64), np.maximum(aggregate_w, 0)
     assert (watts >= 0).all() and (found["residual"] >= 0).all() and (watts.sum(axis=1) <= drawn_w).all()
     np.testing.assert_allclose(watts.sum(axis=1) + found["residual"], drawn_w, rtol=1e-6)
 
 
 def test_sharing_by_hand():
-    state, level_w = np.array([[3, 1, -0.5, -2]] * 2, np.float32), np.array([[900, 5, 700, 700]] * 2, np.float32)
-    found = share(np.array([2000, 500.0]), state, level_w, np.full((1, 4), 50.0), 0.7)
+    state, level_w = np.array([[3, 1, 0.5, -0.1]] * 2, np.float32), np.array([[900, 5, 50, 700]] * 2, np.float32)
+    found = share(np.array([2000, 500.0]), state, level_w, np.full((1, 4), 50.0))
     np.testing.assert_allclose(found["appliances"], [[900, 50, 50, 0], [450, 25, 25, 0]], rtol=1e-5)
     np.testing.assert_allclose(found["residual"], [1000, 0], atol=0.01)
     assert found["on"][0, 0] == pytest.approx(1 / (1 + np.exp(-3)))
@@ -59,9 +59,7 @@ def test_the_network_is_feasible_on_wild_input():
 
 
 def test_losses_by_hand():
-    np.testing.assert_allclose(
-        losses.state(np.zeros(2), np.ones(2), np.array([0, 9e3]), 2), np.log(2) * np.array([1, 7]), 1e-6
-    )
+    np.testing.assert_allclose(losses.state(np.log([3.0, 3]), np.array([1, 0])), -np.log([0.75, 0.25]), 1e-6)
     np.testing.assert_allclose(losses.level(np.full(2, 500.0), np.full(2, 200.0), np.array([1, 0])), [1.5, 0])
 
 
