@@ -164,7 +164,7 @@ class Augmented(Windows):
             window_w[chosen] += load_w
             # That load may be an appliance which its own house does not meter.
             known[:, chosen] &= self._known[:, rows] | (load_w == 0)
-        window_w += invented_loads(rng, rng.poisson(_INVENTED * self._busy, count), length, self._period_s)
+        window_w += invented_loads(rng, rng.poisson(_INVENTED * self._busy, (count,)), length, self._period_s)
 
     def _draw(self, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
         rng, geometry = np.random.default_rng(numbers[:4]), self.geometry

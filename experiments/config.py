@@ -50,12 +50,7 @@ class Recipe:
     """How many seeds and sweep settings to vmap together. By default 1 on a CPU, and all that fit on a GPU."""
     fine_tune: Annotated[str | Path | None, arg(metavar="shipped|RUN")] = None
     """Start from the shipped weights, or from a run's."""
-    reading: Cluster = Annotated[
-        str | None, arg(metavar="ADDRESS", help="A Dask scheduler to share the work out, such as tcp://10.0.0.1:8786.")
-    ]
-
-
-Flags = Reading()
+    reading: Flags = Reading()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,12 +93,7 @@ class Evaluate:
     """Pad each segment so that every sample is scored, or drop the samples that have no full window."""
     resample: bool = True
     """Bring the data to the model's period. Without it the model sees the data set's own rows."""
-    reading: Cluster = Annotated[
-        str | None, arg(metavar="ADDRESS", help="A Dask scheduler to share the work out, such as tcp://10.0.0.1:8786.")
-    ]
-
-
-Flags = Reading()
+    reading: Flags = Reading()
 
 
 @dataclass(frozen=True, kw_only=True)

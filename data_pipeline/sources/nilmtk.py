@@ -37,7 +37,9 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _words(pickled: bytes) -> list[str]:
     """The strings in a pickle, in order. Its instructions are listed and never carried out."""
-    words, memo, last = [], {}, None
+    words: list[str] = []
+    memo: dict[Any, Any] = {}
+    last = None
     for instruction, argument, _ in pickletools.genops(bytes(pickled)):
         if instruction.name.endswith("PUT") or instruction.name == "MEMOIZE":
             memo[len(memo) if argument is None else argument] = last

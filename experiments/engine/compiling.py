@@ -21,7 +21,7 @@ def folder() -> Path:
 
 def keep_compilations() -> None:
     """Does nothing where the user has chosen a folder for JAX's cache."""
-    if jax.config.jax_compilation_cache_dir:
+    if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         return
     try:
         # Cached programs are run, so only their owner may write there.

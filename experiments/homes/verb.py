@@ -100,7 +100,7 @@ def _frame(
     probabilities: bool = False,
     **flags: Any,
 ) -> pd.DataFrame:
-    named = {"column": (flags["column"],)} if isinstance(flags.get("column"), str) else {}
+    named: dict[str, Any] = {"column": (flags["column"],)} if isinstance(flags.get("column"), str) else {}
     meter = Meter.open(table, Reading(**flags | named), None if model is None else Path(model), causal)
     _check_probabilities(meter, probabilities)
     for note in meter.notes:

@@ -54,7 +54,7 @@ def summary(name: str, meter: "Meter", usage: "Usage", price: float | None) -> P
 
 
 def _packed(values: np.ndarray, kind: str) -> str:
-    return base64.b64encode(np.ascontiguousarray(values, kind)).decode()
+    return base64.b64encode(values.astype(kind).tobytes()).decode()
 
 
 def html(page: Page, meter: "Meter", usage: "Usage", price: float | None) -> str:

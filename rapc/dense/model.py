@@ -126,7 +126,7 @@ class DenseNet(nn.Module):
             x = skips[level] + earlier(x, (stride - 1) * causal)
             x = stage(MIDDLE_DILATIONS if level else FINE_DILATIONS, light=not level, name=f"up{level}")(x)
 
-        state, level = (Mix(first * self.appliances, 0.02, name=name)(x) for name in ("state", "level"))
-        level_w = 300 * jnp.exp(jnp.minimum(level, 5))
+        state, log_level = (Mix(first * self.appliances, 0.02, name=name)(x) for name in ("state", "level"))
+        level_w = 300 * jnp.exp(jnp.minimum(log_level, 5))
         outputs = {"state": state - 2, "level_w": level_w}
         return {name: _unfold(values, first)[:, delay : delay + length] for name, values in outputs.items()}
