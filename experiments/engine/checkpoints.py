@@ -28,7 +28,9 @@ def save(path: Path, arrays: Any, facts: dict[str, Any]) -> None:
 def _alone() -> ocp.Context:
     """Of several hosts, each reads for itself and only the first writes, so none waits for another."""
     host = jax.process_index()
-    own = ocp.options.MultiprocessingOptions(host, {host}, f"host{host}")
+    own = ocp.options.MultiprocessingOptions(
+        primary_host=host, active_processes={host}, barrier_sync_key_prefix=f"host{host}"
+    )
     return ocp.Context(multiprocessing_options=own) if jax.process_count() > 1 else ocp.Context()
 
 

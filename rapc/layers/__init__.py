@@ -1,0 +1,8 @@
+"""Layers that every model shares, written for speed on a CPU as well as on accelerators."""
+
+from rapc.layers.attention import attend, dropout
+from rapc.layers.batch_norm import BatchNorm
+from rapc.layers.convolution import Conv, conv, patches
+from rapc.layers.pooling import SEQ2POINT, ConvStack, max_pool, peak
+
+__all__ = ["SEQ2POINT", "BatchNorm", "Conv", "ConvStack", "attend", "conv", "dropout", "max_pool", "patches", "peak"]

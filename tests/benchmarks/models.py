@@ -1,0 +1,69 @@
+"""RAPC-Dense against RAPC-Net, a whole epoch against its steps, and the other models against their arithmetic."""
+
+from functools import partial
+
+import jax
+import numpy as np
+
+import experiments
+from data_pipeline import cache, scaling
+from data_pipeline.appliances import APPLIANCES, THRESHOLDS_W
+from data_pipeline.labels import label
+from data_pipeline.sources import find_houses, layouts
+from experiments.engine.loop import Trainer
+from experiments.engine.members import Member
+from experiments.engine.step import compile_steps
+from experiments.evaluation import complexity
+from experiments.inference.model import Model
+from experiments.runs.plan import labelled_windows
+from experiments.tasks import task_named
+from tests.benchmarks.timing import race, row
+from tests.making import recording
+
+OTHERS = ("cnn", "ma-nilm", "matnilm", "gru", "lstm", "seq2seq")
+
+
+def trainer_of(model, appliances=5, seeds=3, **settings):
+    house = cache.load(find_houses([layouts.embedded()])[0]).with_appliances(APPLIANCES[:appliances])
+    measured = scaling.measure([label(house, THRESHOLDS_W, "raw")], THRESHOLDS_W)
+    task = task_named(model).with_settings({"scaling": measured, "stride": 1} | settings)
+    return Trainer(task, [Member(seed) for seed in range(seeds)], labelled_windows(task, [house], "train"))
+
+
+def prediction(name, samples):
+    trainer = trainer_of(name, seeds=1)
+    model = Model(name, trainer.task, trainer.members, jax.device_get(trainer.start().variables), [])
+    return partial(model.predict, [recording(np.arange(samples), np.random.default_rng(0).gamma(1, 500, samples))])
+
+
+def bare_step_s(trainer, rounds):
+    """With its batches on the device already."""
+    steps, spread = trainer.task.steps_per_call, trainer.spread
+    order = np.stack([trainer.train.shuffled(seed, 0, steps, trainer.task.batch_size) for seed in spread.seeds])
+    states, batches = spread.scatter(trainer.start()), spread.put(trainer.train.batch(order))
+    compiled = compile_steps(trainer.task, 1, spread, states, batches)
+
+    def work():
+        nonlocal states
+        states = jax.block_until_ready(compiled(states, spread.slots, batches, np.int32(steps)))[0]
+
+    return race([work], rounds)[0] / steps
+
+
+def run(config, folder):
+    dense_s, point_s = race([prediction("rapc-dense", 2_000_000), prediction("rapc", 10_000)], config.rounds)
+    row("`rapc-dense`: predicting a million samples", dense_s / 2, "`rapc`", point_s * 100)
+
+    for model, steps in [("rapc-dense", 300), ("rapc", 128)]:
+        flags = {"train": ("2", "3", "5"), "val": ("9:..1%",), "settings": (f"steps_per_epoch={steps}",), "epochs": 2}
+        history = experiments.train(experiments.Train(model=model, out=folder / model, **flags)).history
+        step_s = bare_step_s(trainer_of(model), config.rounds)
+        row(f"`{model}`: an epoch of `train`, per step", history["seconds"][-3:].sum() / steps, "Its bare step", step_s)
+
+    square = np.ones((1024, 1024), np.float32)
+    flops_per_s = 2 * 1024**3 / race([lambda: jax.jit(jax.numpy.matmul)(square, square).block_until_ready()], 20)[0]
+    for model in OTHERS:
+        trainer = trainer_of(model, seeds=1, steps_per_epoch=2, batch_size=32)
+        (step_s,) = race([partial(trainer.train_epoch, trainer.start(), 1)], config.rounds)
+        floor_s = 3 * 32 * complexity.flops(trainer.task) / flops_per_s
+        row(f"`{model}`: one seed's step of 32", step_s / 2, "Its FLOPs as one matrix product", floor_s)

@@ -1,0 +1,41 @@
+"""Rivals timed in turn, so that a noisy machine slows them alike."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+
+
+def race(works, rounds, warm_up=1):
+    """Median seconds of each."""
+    seconds = [[] for _ in works]
+    for _ in range(rounds + warm_up):
+        for times, work in zip(seconds, works, strict=True):
+            began = time.perf_counter()
+            work()
+            times.append(time.perf_counter() - began)
+    return [statistics.median(times[warm_up:]) for times in seconds]
+
+
+def python(*arguments, stdin=None):
+    """Runs a new Python process. Returns its peak resident memory in GB."""
+    process = subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    assert status == 0, arguments
+    return usage.ru_maxrss / 1e6
+
+
+def nilm(*arguments, stdin=None):
+    return python("-m", "experiments.cli.main", *arguments, stdin=stdin)
+
+
+def row(work, ours_s, peer, peer_s, more=""):
+    """The ratio is the peer's time over ours."""
+    print(
+        f"| {work} | {ours_s * 1000:,.4g} | {peer} | {peer_s * 1000:,.4g} | {peer_s / ours_s:.2f} | {more} |",
+        flush=True,
+    )
