@@ -44,6 +44,8 @@ def weights(config: Weights, progress: Progress = silent) -> Page:
         model = Model.load(run.path / "model")
         shutil.rmtree(out / name, ignore_errors=True)
         replace(model, variables=jax.tree.map(np.float16, model.variables)).save(out / name)
+        # Orbax needs this file to exist, and writes the machine's own path in it.
+        (out / name / "commit_success.txt").write_text("")
         for dataset in dict.fromkeys(house.dataset for house in left_out):
             test = tuple(house.name for house in left_out if house.dataset == dataset)
             scored = evaluate(Evaluate(run=run.path, test=test, out=out / "runs" / f"{name}-on-{dataset}"), progress)
