@@ -1,5 +1,6 @@
 """The manual's commands, examples and names against the code."""
 
+import io
 import re
 import sys
 import types
@@ -10,9 +11,13 @@ from pkgutil import resolve_name
 import pytest
 
 import experiments
-from experiments.cli.main import parse
+from data_pipeline.sources import layouts
+from experiments.cli.main import VERBS, parse
+from experiments.inference import shipped
+from experiments.runs import settings
 from experiments.tables import PRESETS
 from experiments.tasks import MODELS
+from tests.exports import PLAIN
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,8 +27,8 @@ TEXT = "\n".join(page.read_text(encoding="utf-8") for page in PAGES).replace("\\
 def test_every_command_parses():
     commands = re.findall(r"^nilm (.*)$", TEXT, re.MULTILINE) + re.findall(r"`nilm (table [^`]+)`", TEXT)
     assert len(commands) > 20
-    for command in commands:
-        config = parse(command.split())
+    for command in (command for command in commands if not command.startswith("--tyro")):
+        config = parse(command.partition(" < ")[0].split())
         for name, known in [("name", PRESETS), ("model", MODELS)]:
             assert name not in {field.name for field in fields(config)} or getattr(config, name) in known
 
@@ -51,3 +56,41 @@ def test_the_toy_model_trains_and_learns_with_no_change_to_the_engine(refit, tmp
         run.metrics.query("appliance == 'mean' and metric == 'mae'").groupby("model", sort=False)["value"].mean()[:2]
     )
     assert learnt < 0.7 * idle and len(code.splitlines()) < 60
+
+
+def test_the_manuals_commands_and_python_run_in_order_on_a_tiny_budget(nilm, tmp_path, monkeypatch):
+    """Tables, downloads and clusters have tests of their own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    layouts.write(Path("REFIT"), "refit", (2, 3, 5, 9, 20), days=0.05)
+    layouts.write(Path("UKDALE"), "ukdale", days=0.05)
+    (layouts.write(Path("made"), "table", [1], days=0.05) / "home1.csv").rename("plugs.csv")
+    Path("meter.csv").write_text(PLAIN)
+    monkeypatch.setattr(layouts, "embedded", lambda: tmp_path / "REFIT")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PLAIN.encode())))
+    monkeypatch.setattr(shipped, "SETS", {"10s": shipped.SETS["10s"]})
+    tiny = {"epochs": 1, "steps_per_epoch": 1, "batch_size": 2, "context": 4, "val_stride": 20}
+    parse_settings = settings.parse
+    monkeypatch.setattr(settings, "parse_numbers", lambda task, given: parse_settings(task, given))
+    monkeypatch.setattr(
+        settings,
+        "parse",
+        lambda task, given: parse_settings(task, given) | {k: v for k, v in tiny.items() if k in task.settings()},
+    )
+    ran = set()
+    for page in ("training", "gradients", "data", "your-data", "rapc-dense", "model-card"):
+        text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8").replace("\\\n", " ")
+        for command in re.findall(r"^nilm (?!table|download|--tyro)([^<\n]*)", text, re.MULTILINE):
+            code, _, err = nilm(command.replace("--days 30", "--days 0.1"))
+            assert code == 0, (command, err)
+            ran.add(command.split()[0])
+        for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+            exec(code, {})
+    assert ran == set(VERBS) - {"table", "download", "demo"}
+
+
+def test_shell_completion_knows_the_verbs_and_flags(capsys):
+    with pytest.raises(SystemExit):
+        parse(["--tyro-print-completion", "bash"])
+    script = capsys.readouterr().out
+    assert all(word in script for word in (*VERBS, "--timezone", "--fine-tune"))

@@ -4,7 +4,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal, Self
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
@@ -43,7 +42,7 @@ class Task:
     """Validate on every n-th window."""
     augmentation: Augmentation = "none"
     precision: Literal["float32", "bfloat16"] = "float32"
-    """Of the operands of matrix products. Weights, sums and the loss stay in float32."""
+    """Of the network's activations and products. The stored weights, the optimiser and the loss stay in float32."""
 
     labels: ClassVar[Labels] = "raw"
     reconstructed: ClassVar[bool] = False
@@ -98,6 +97,9 @@ class Task:
     def standardise(self, window_w: Array) -> Array:
         return (window_w - self.scaling.aggregate_mean_w) / self.scaling.aggregate_std_w
 
+    def inputs(self, window_w: Array) -> Array:
+        return self.standardise(window_w).astype(self.precision)
+
     def rescale(self, outputs: Outputs) -> Outputs:
         """The network's outputs in the units that `terms` works in."""
         return outputs
@@ -137,11 +139,12 @@ class Task:
         """The outputs and the variables with their running statistics updated. A key means training."""
         train = key is not None
         rngs = {} if key is None else {"dropout": key}
-        with jax.default_matmul_precision("BF16_BF16_F32" if self.precision == "bfloat16" else None):
-            outputs, updated = self.network().apply(
-                variables, self.standardise(window_w), train, rngs=rngs, mutable=["batch_stats"]
-            )
-        return self.rescale(outputs), {**variables, **updated}
+        rounded = variables | {"params": optax.tree.cast(variables["params"], self.precision)}
+        outputs, updated = self.network().apply(
+            rounded, self.inputs(window_w), train, rngs=rngs, mutable=["batch_stats"]
+        )
+        wide = {name: out.astype(jnp.float32) if out.dtype == jnp.bfloat16 else out for name, out in outputs.items()}
+        return self.rescale(wide), {**variables, **updated}
 
     def per_appliance(self, statistic: str) -> Array:
         """A field of `scaling`, shaped to broadcast against [batch, span, appliances]."""

@@ -34,7 +34,7 @@ def _is_ours(path: Path) -> bool:
         if _is_parquet(path):
             return "residual" in pyarrow.parquet.read_schema(path).names
         with path.open("rb") as file:
-            return b'"residual"' in file.readline(10_000)
+            return b",residual" in file.readline(10_000)
     except pa.ArrowException:
         return False
 
@@ -68,11 +68,14 @@ def _for_csv(table: pa.Table) -> pa.Table:
 def write(out: Path, tables: Iterable[pa.Table]) -> None:
     groups = _grouped(tables) if _is_parquet(out) else map(_for_csv, _grouped(tables))
     first = next(groups)
-    with atomic(out) as temporary:
+    with atomic(out) as temporary, temporary.open("wb") as file:
         if _is_parquet(out):
-            writer = pyarrow.parquet.ParquetWriter(temporary, first.schema, use_dictionary=["meter"])
+            writer = pyarrow.parquet.ParquetWriter(file, first.schema, use_dictionary=["meter"])
         else:
-            writer = pyarrow.csv.CSVWriter(temporary, first.schema)
+            file.write(",".join(first.column_names).encode() + b"\n")
+            quoting = "needed" if "meter" in first.column_names else "none"
+            options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting)
+            writer = pyarrow.csv.CSVWriter(file, first.schema, write_options=options)
         with writer:
             for group in chain([first], groups):
                 writer.write_table(group)

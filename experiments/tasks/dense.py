@@ -77,7 +77,8 @@ class RapcDense(Task):
     def delay(self) -> int:
         return self.geometry.after
 
-    def standardise(self, window_w: Array) -> Array:
+    def inputs(self, window_w: Array) -> Array:
+        """Watts, in full precision: the network takes their differences."""
         return window_w
 
     def _running_w(self) -> np.ndarray:

@@ -31,6 +31,7 @@ class Mix(nn.Module):
         initial = nn.initializers.variance_scaling(self.gain, "fan_in", "normal")
         kernel = self.param("kernel", initial, (self.taps, x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        x = x.astype(kernel.dtype)
         lag = self.causal * self.dilation * (self.taps // 2)
         return (
             conv(jnp.pad(x, [(0, 0), (lag, 0), (0, 0)]), kernel, 1, self.dilation)[:, : x.shape[1]] + bias[None, None]
@@ -126,7 +127,9 @@ class DenseNet(nn.Module):
             x = skips[level] + earlier(x, (stride - 1) * causal)
             x = stage(MIDDLE_DILATIONS if level else FINE_DILATIONS, light=not level, name=f"up{level}")(x)
 
-        state, log_level = (Mix(first * self.appliances, 0.02, name=name)(x) for name in ("state", "level"))
+        state, log_level = (
+            Mix(first * self.appliances, 0.02, name=name)(x).astype(jnp.float32) for name in ("state", "level")
+        )
         level_w = 300 * jnp.exp(jnp.minimum(log_level, 5))
         outputs = {"state": state - 2, "level_w": level_w}
         return {name: _unfold(values, first)[:, delay : delay + length] for name, values in outputs.items()}

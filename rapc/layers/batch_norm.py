@@ -41,14 +41,16 @@ class BatchNorm(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array, train: bool) -> Array:
-        shape = x.shape[-1:]
+        shape, kind = x.shape[-1:], x.dtype
         scale, bias = self.param("scale", nn.initializers.ones, shape), self.param("bias", nn.initializers.zeros, shape)
         mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
         variance = self.variable("batch_stats", "var", jnp.ones, shape)
+        # Statistics need full precision, whatever the activations have.
+        x, scale, bias = (values.astype(jnp.float32) for values in (x, scale, bias))
         if not train:
             gain = scale * lax.rsqrt(variance.value + _NORM_EPSILON)
-            return x * gain[None, None] + (bias - mean.value * gain)[None, None]
+            return (x * gain[None, None] + (bias - mean.value * gain)[None, None]).astype(kind)
         y, *measured = _normalise(x, scale[None, None], bias[None, None])
         for running, value in zip((mean, variance), measured, strict=True):
             running.value = self.momentum * running.value + (1 - self.momentum) * value[0, 0]
-        return y
+        return y.astype(kind)

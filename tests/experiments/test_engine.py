@@ -1,4 +1,5 @@
 from dataclasses import dataclass, replace
+from functools import partial
 
 import flax.linen as nn
 import jax
@@ -18,6 +19,7 @@ from experiments.engine.task import Task
 from experiments.runs.settings import parse
 from experiments.tables import PRESETS
 from experiments.tasks import task_named
+from tests.making import random_batch, random_variables
 
 SEEDS = [Member(0), Member(1), Member(2)]
 
@@ -184,3 +186,15 @@ def test_the_schedule_of_section_4_1(prepare):
     assert rates == pytest.approx([3e-4] * 4 + [1.5e-4] * 4)
     assert state.best_epoch == 2 and all((leaf == 2).all() for leaf in jax.tree.leaves(state.best))
     assert learning_rate(task, state._replace(plateau=state.plateau._replace(scale=1e-9))) == pytest.approx(1e-6)
+
+
+@pytest.mark.parametrize("model", ["rapc", "rapc-dense", "bigru-bert"])
+def test_bfloat16_rounds_a_little_and_no_more(prepare, model):
+    task = prepare(task_named(model), **FAMILIES[model])[0]
+    variables, batch = random_variables(task), random_batch(task, 8)
+
+    def gradients(precision):
+        loss = partial(step.loss, replace(task, precision=precision))
+        return jax.jit(jax.grad(loss, has_aux=True))(variables["params"], variables, batch, jax.random.key(0))[0]
+
+    assert 1e-5 < distance(gradients("bfloat16"), gradients("float32")) < 0.25
