@@ -131,8 +131,9 @@ def _from_csv(path: Path) -> Cells:
     dated = [line for line in lines if _HAS_TIME.search(line)]
     if not dated:
         raise InputError(
-            f"there is no row with a time of day in its first {HEAD_LINES:,} lines. "
-            "Readings need times such as 2015-01-08 15:00:00, or Unix seconds, at least once a minute."
+            f"there is no row with a time of day, up to {(lines or [''])[-1][:60]!r}. Readings need times such as "
+            "2015-01-08 15:00:00, or plain Unix seconds, at least once a minute. "
+            "A spreadsheet's day numbers will not do."
         )
     separator = _separator(dated)
     rows = [[cell.strip(' "\xa0') for cell in next(csv.reader([line], delimiter=separator), [])] for line in lines]
@@ -140,11 +141,13 @@ def _from_csv(path: Path) -> Cells:
     width = Counter(len(cells) for cells in rows[first:] if _is_row(cells)).most_common(1)[0][0]
     if width > MAX_COLUMNS:
         raise InputError(f"it has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
-    headings = _headings([cells for cells in rows[:first] if any(cells)], width)
     body = [cells for cells in rows[first:] if len(cells) == width and _is_row(cells)]
+    head = list(zip(*body, strict=True))
+    numbered = [f"column {at}" * any(column) for at, column in enumerate(head, 1)]
+    headings = _headings([cells for cells in rows[:first] if any(cells)], width) or numbered
     skipped: Counter[str] = Counter()
     blocks = partial(_csv_blocks, path, separator, first, width, skipped)
-    return Cells(headings, [pa.array(column) for column in zip(*body, strict=True)], blocks, separator, skipped)
+    return Cells(headings, [pa.array(column) for column in head], blocks, separator, skipped)
 
 
 def _headings(above: list[list[str]], width: int) -> list[str]:
@@ -154,17 +157,21 @@ def _headings(above: list[list[str]], width: int) -> list[str]:
         *above, units = above
     named = [cells for cells in above if sum(map(bool, cells)) > 1 and not re.match(r"#\w+$|sep=", cells[0])]
     if not named:
-        return [f"column {at + 1}" for at in range(width)]
+        return []
     if len(named[-1]) < width and len(named[-1]) == 2:
         raise InputError(
             f"the header has 2 cells and the rows have {width}. If numbers hold commas, save it with semicolons."
         )
     names, units = ([*cells, *[""] * width][:width] for cells in (named[-1], units))
-    return [f"{name} ({unit})" if unit else name.lstrip("# ") for name, unit in zip(names, units, strict=True)]
+    return [
+        f"{name} ({unit})" if unit.strip("-") else name.lstrip("# ") for name, unit in zip(names, units, strict=True)
+    ]
 
 
 def _is_units(cells: list[str]) -> bool:
-    return any(re.fullmatch(r"\W*k?Wh?\W*", cell, re.IGNORECASE) for cell in cells)
+    return any(re.fullmatch(r"\W*k?Wh?\W*", cell, re.IGNORECASE) for cell in cells) or not re.search(
+        r"\w", "".join(cells)
+    )
 
 
 def _typed(batches: Callable[[], Iterator[pa.RecordBatch]]) -> Cells:

@@ -9,7 +9,7 @@ from data_pipeline.meters.options import Reading
 
 @dataclass(frozen=True)
 class Logger:
-    """Every pattern matches a whole heading, in any case.
+    """Every pattern matches a whole heading, in any case, and with `_` for a space.
 
     A table is this logger's if it has all of `marks`. The columns that match `mains` are added, and those that
     match `exported` taken off. Where `series` is set, rows belong to the series that those columns name.
@@ -20,7 +20,7 @@ class Logger:
     time: str | None = None
     mains: str | None = None
     exported: str | None = None
-    series: str = r"entity([ _]?id)?|(sensor|device|meter|channel|series)([ _]?(id|name))?|name|phase"
+    series: str = r"entity(_?id)?|(sensor|device|meter|channel|series)(_?(id|name))?|name|phase"
     implies: Reading = Reading()
     hourly_head: bool = False
     """Older history comes first, as unmarked hourly means."""
@@ -44,8 +44,8 @@ LOGGERS = (
     ),
     Logger(
         "Emporia",
-        (r"time bucket \(.*\)", r".*mains_[abc] \(.*\)"),
-        mains=r".*mains_[abc] \(.*\)",
+        (r"time_bucket_\(.*\)", r".*mains_[abc]_\(.*\)"),
+        mains=r".*mains_[abc]_\(.*\)",
         implies=Reading(dates="month-first", energy="interval"),
     ),
     Logger(
@@ -57,9 +57,9 @@ LOGGERS = (
     ),
     Logger(
         "HomeWizard",
-        ("time", r"import (t\d )?kwh"),
-        mains=r"import (t\d )?kwh",
-        exported=r"export (t\d )?kwh",
+        ("time", r"import_(t\d_)?kwh"),
+        mains=r"import_(t\d_)?kwh",
+        exported=r"export_(t\d_)?kwh",
         implies=Reading(energy="counter"),
     ),
 )
@@ -69,7 +69,9 @@ CUT_OFF = "limit exceeded"
 
 
 def matching(pattern: str | None, headings: Sequence[str]) -> list[int]:
-    return [at for at, heading in enumerate(headings) if pattern and re.fullmatch(pattern, heading, re.IGNORECASE)]
+    return [
+        at for at, heading in enumerate(headings) if pattern and re.fullmatch(pattern, heading.replace(" ", "_"), re.I)
+    ]
 
 
 def recognise(headings: Sequence[str]) -> Logger:

@@ -1,7 +1,8 @@
-"""Arrays and JSON in Orbax checkpoints. Nothing is pickled."""
+"""Arrays and JSON in Orbax checkpoints. Nothing is pickled. Several hosts must save and load together."""
 
 import json
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +12,26 @@ from orbax.checkpoint import v1 as ocp
 
 from data_pipeline.errors import InputError
 
+_METADATA_BYTES = 1 << 16
+
 
 def save(path: Path, arrays: Any, facts: dict[str, Any]) -> None:
     """Orbax writes beside `path` and renames, so a checkpoint that exists is whole."""
     named = {_name(keys): np.asarray(leaf) for keys, leaf in jax.tree.leaves_with_path(arrays)}
     try:
-        with _alone():
-            ocp.save(path.resolve(), named, custom_metadata={"facts": json.dumps(facts)})
+        _check_room(path.parent, sum(array.nbytes for array in named.values()))
+        ocp.save(path.resolve(), named, custom_metadata={"facts": json.dumps(facts)})
     except Exception as error:
-        # Orbax reports a full disk as any of several errors, from its own threads.
         raise InputError(
             f"{path} could not be saved ({str(error)[:100]!r}). Is the disk full? The same command goes on from here."
         ) from error
 
 
-def _alone() -> ocp.Context:
-    """Of several hosts, each reads for itself and only the first writes, so none waits for another."""
-    host = jax.process_index()
-    own = ocp.options.MultiprocessingOptions(
-        primary_host=host, active_processes={host}, barrier_sync_key_prefix=f"host{host}"
-    )
-    return ocp.Context(multiprocessing_options=own) if jax.process_count() > 1 else ocp.Context()
+def _check_room(folder: Path, size: int) -> None:
+    """A write that fails inside Orbax fills the terminal with its threads' tracebacks, so one is tried first."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(bytes(size + _METADATA_BYTES))
 
 
 def _name(keys: tuple) -> str:
@@ -41,9 +41,8 @@ def _name(keys: tuple) -> str:
 def load(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Arrays by name, on the host, and the facts."""
     try:
-        with _alone():
-            stored: Any = ocp.metadata(path.resolve()).custom_metadata
-            return ocp.load(path.resolve()), json.loads(stored["facts"])
+        stored: Any = ocp.metadata(path.resolve()).custom_metadata
+        return ocp.load(path.resolve()), json.loads(stored["facts"])
     except Exception as error:
         raise InputError(
             f"The checkpoint {path} is damaged ({type(error).__name__}). Restore it from a copy."
@@ -67,5 +66,5 @@ def save_epoch(folder: Path, epoch: int, arrays: Any, facts: dict[str, Any]) -> 
     """Older epochs go only once the new one is whole."""
     older = _epochs(folder)
     save(folder / f"epoch-{epoch:06d}", arrays, facts)
-    for path in older:
+    for path in older if jax.process_index() == 0 else []:
         shutil.rmtree(path)

@@ -124,14 +124,13 @@ def fit(
 ) -> tuple[State, History]:
     """Train until the last epoch, or until every member has stopped.
 
-    `observe` sees the states before the first epoch and after each, ahead of that epoch's checkpoint. Of
-    several hosts, all read `folder` and the first alone writes.
+    `observe` sees the states before the first epoch and after each, ahead of that epoch's checkpoint.
     """
     states, history = trainer.start(pretrained), []
     if found := checkpoints.latest(folder):
         arrays, facts = checkpoints.load(found)
         states, history = jax.device_put(checkpoints.arrange(arrays, states)), facts["history"]
-    elif observe and jax.process_index() == 0:
+    elif observe:
         observe(0, states)
     epochs = range(history[-1]["epoch"] + 1 if history else 1, trainer.task.epochs + 1)
     with progress(description, len(epochs) * trainer.steps) as advance:
@@ -140,8 +139,6 @@ def fit(
                 break
             states, rows = trainer.epoch(states, epoch, val, advance)
             history += rows
-            if jax.process_index():
-                continue
             if observe:
                 observe(epoch, states)
             checkpoints.save_epoch(folder, epoch, states, {"history": history})

@@ -148,6 +148,9 @@ def claim(path: Path, config: dict[str, Any]) -> Iterator[None]:
             _check_same(path, config["identity"])
             if not (path / "config.json").exists():
                 write_config(path, config)
+            # What a killed process left half written.
+            for leftover in path.glob(f"{PARTIAL}*"):
+                leftover.unlink()
             yield
     except filelock.Timeout:
         raise InputError(f"Another process is writing to {path}. Wait for it, or choose another --out.") from None

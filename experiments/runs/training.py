@@ -50,13 +50,13 @@ def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
             continue
         trainer = Trainer(task, planned.members, planned.windows("train", task), config.members_at_once)
         recorder = None
-        if config.trace_gradients and stage == "training":
+        if config.trace_gradients and stage == "training" and jax.process_index() == 0:
             recorder = Recorder(out / "checkpoints" / "gradients", config.model, task, planned.members, trainer.train)
         description = f"{stage.capitalize()} {config.model}"
         val = planned.windows("val", task) if planned.splits["val"] else None
         states, rows = fit(trainer, val, out / "checkpoints" / stage, pretrained, recorder, progress, description)
         pretrained, history = states.best, history + _named(planned, stage, states, rows)
-        if recorder and jax.process_index() == 0:
+        if recorder:
             recorder.write(out / "gradients.csv", pd.DataFrame(_named(planned, stage, states, rows)))
     usable = np.flatnonzero(states.best_epoch)
     if not len(usable):
@@ -82,14 +82,12 @@ def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
         if not (out / "model").exists():
             for note in planned.notes:
                 log.warning(note)
-            model = _fit(planned, out, progress)
-            wait_for_hosts("trained")
-            if first:
-                model.save(out / "model")
+            _fit(planned, out, progress).save(out / "model")
+        model = Model.load(out / "model")
         if first:
             shutil.rmtree(out / "checkpoints", ignore_errors=True)
         if first and not Run(out).finished:
-            write_scores(out, Model.load(out / "model"), folder.scored_split(planned.splits), progress)
+            write_scores(out, model, folder.scored_split(planned.splits), progress)
     wait_for_hosts("scored")
     return Run(out)
 

@@ -60,6 +60,10 @@ SAVED = {
     "a dated title": "Exported,2015-02-01 10:00:00\nMy house\n\n" + PLAIN,
     "Windows-1252": ("Zähler Küche,\n,\n" + PLAIN).encode("cp1252"),
     "empty rows": PLAIN.replace("\n", "\n\n,\n"),
+    "no header, and a closing comma": EXPORTS["emoncms"].replace("\n", ",\n"),
+    "headings as words": EXPORTS["home assistant"].replace(
+        "entity_id,state,last_changed", "Entity Id,State,Last Changed"
+    ),
     "empty columns": PLAIN.replace("\n", ",,\n"),
     "a total": PLAIN + f"Total,{WATTS.sum()}\n",
     "an index": pd.DataFrame({"timestamp": TIMES, "power": WATTS}).to_csv(),

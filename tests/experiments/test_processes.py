@@ -51,7 +51,7 @@ def launch(refit):
 
 
 def finish(process, code=0):
-    printed, err = process.communicate(timeout=300)
+    printed, err = process.communicate(timeout=150)
     assert process.returncode == code and "Traceback" not in err, err
     return printed, err
 
