@@ -12,7 +12,7 @@ from data_pipeline.labels import Labelled
 from data_pipeline.loads import invented_loads
 from data_pipeline.windows import Batch, Geometry, Targets, Windows
 
-Augmentation = Literal["none", "activations", "loads", "all"]
+Augmentation = Literal["none", "activations", "loads", "all", "gentle"]
 
 _BASE_S = 7200
 # The chances below are per this many seconds, so that a short window is no busier than a long one.
@@ -26,10 +26,6 @@ _STEADY_SHARE = 0.2
 _MAX_ANCHORS = 100_000
 
 
-def _gain(rng: np.random.Generator, deviation: float, count: int) -> np.ndarray:
-    return np.exp(deviation * rng.standard_normal((count, 1), np.float32))
-
-
 def _thinned(rows: np.ndarray) -> np.ndarray:
     return rows[:: len(rows) // _MAX_ANCHORS + 1].copy()
 
@@ -38,7 +34,8 @@ class Augmented(Windows):
     """Each window is a stretch of one house, whose appliances are swapped for those of any house.
 
     `activations` are rescaled, retimed and spliced. `loads` adds what no target explains: large loads from the
-    houses' residuals, and invented ones. What a house does not meter stays unknown.
+    houses' residuals, and invented ones. `gentle` does both but changes little, for a model of these very
+    houses. What a house does not meter stays unknown.
     """
 
     def __init__(
@@ -52,6 +49,7 @@ class Augmented(Windows):
     ) -> None:
         super().__init__(parts, geometry, stride, pad)
         self._kind, self._period_s = kind, parts[0].recording.period_s
+        self._strength = 0.2 if kind == "gentle" else 1.0
         self._busy = min(geometry.length * self._period_s / _CHANCE_S, 1)
         self._known = np.ascontiguousarray(~np.isnan(self._appliance_w.T))
         self._watts, self._on_by_appliance = np.nan_to_num(self._appliance_w.T, copy=True).copy(), self._on.T.copy()
@@ -85,6 +83,9 @@ class Augmented(Windows):
         residual_w = np.where(near, ndimage.median_filter(residual_w, 9), residual_w)
         return np.maximum(residual_w, 0.8 * ndimage.minimum_filter1d(self._aggregate_w, self._base_samples))
 
+    def _gain(self, rng: np.random.Generator, deviation: float, count: int) -> np.ndarray:
+        return np.exp(self._strength * deviation * rng.standard_normal((count, 1), np.float32))
+
     def shuffled(self, seed: int, epoch: int, steps: int, batch_size: int) -> np.ndarray:
         """Numbers that choose a window and seed its changes, so that no two batches are alike."""
         return np.random.default_rng([seed, epoch]).integers(2**62, size=(steps, batch_size))
@@ -102,8 +103,8 @@ class Augmented(Windows):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Rows that pass each anchor at position `at` at a changing pace, and which lie inside its segment."""
         length, block = self.geometry.length, max(int(_WARP_S // self._period_s), 1)
-        pace = np.exp(warp * rng.standard_normal((len(anchors), -(-length // block)), np.float32))
-        moved = np.cumsum(np.repeat(pace * _gain(rng, stretch, len(anchors)), block, axis=1)[:, :length], axis=1)
+        pace = np.exp(self._strength * warp * rng.standard_normal((len(anchors), -(-length // block)), np.float32))
+        moved = np.cumsum(np.repeat(pace * self._gain(rng, stretch, len(anchors)), block, axis=1)[:, :length], axis=1)
         moved -= np.take_along_axis(moved, at[:, None], axis=1)
         return self.clipped(anchors, np.rint(moved).astype(np.int64) + anchors[:, None])
 
@@ -120,13 +121,17 @@ class Augmented(Windows):
         if not self._steady[column]:
             # One cycle's start and another's end make a programme that no house has.
             others = draw(np.where(rng.random(count) < 0.5, houses, rng.integers(len(anchors), size=count)))
-            late = (np.arange(self.geometry.length) >= at[:, None]) & (rng.random((count, 1)) < _SPLICED)
+            late = (np.arange(self.geometry.length) >= at[:, None]) & (
+                rng.random((count, 1)) < self._strength * _SPLICED
+            )
             rows, inside = np.where(late, others[0], rows), np.where(late, others[1], inside)
         watts, on = self._watts[column][rows] * inside, self._on_by_appliance[column][rows] & inside
         if self._steady[column]:
-            return watts * _gain(rng, _STEADY_GAIN, count), on
+            return watts * self._gain(rng, _STEADY_GAIN, count), on
         motor_w = np.minimum(watts, _MOTOR_W)
-        return motor_w * _gain(rng, _MOTOR_GAIN, count) + (watts - motor_w) * _gain(rng, _HEATER_GAIN, count), on
+        return motor_w * self._gain(rng, _MOTOR_GAIN, count) + (watts - motor_w) * self._gain(
+            rng, _HEATER_GAIN, count
+        ), on
 
     def _swap(
         self, rng: np.random.Generator, rows: np.ndarray, watts: np.ndarray, on: np.ndarray, known: np.ndarray
@@ -134,7 +139,7 @@ class Augmented(Windows):
         """Changes `watts` and `on`, and returns the aggregate. Windows that are not rebuilt keep their real one."""
         count = len(rows)
         rebuilt = rng.random(count) < _REBUILT
-        remade_w = self._residual_w[rows] * _gain(rng, 0.3, count) + watts.sum(axis=0)
+        remade_w = self._residual_w[rows] * self._gain(rng, 0.3, count) + watts.sum(axis=0)
         window_w = np.where(rebuilt[:, None], remade_w, self._aggregate_w[rows])
         for column, steady in enumerate(self._steady):
             wanted = rebuilt if steady else rng.random(count) < _ACTIVATION * self._busy
@@ -151,7 +156,7 @@ class Augmented(Windows):
             lag = rng.random((len(chosen), 1), np.float32) * (rng.random((len(chosen), 1)) < 0.5)
             shifted_w = np.roll(new_w, rng.choice([-1, 1]), axis=1)
             seen_w = new_w + lag * min(8 / self._period_s, 1) * (shifted_w - new_w)
-            window_w[chosen] += seen_w * _gain(rng, _METER_GAIN, len(chosen))
+            window_w[chosen] += seen_w * self._gain(rng, _METER_GAIN, len(chosen))
         return window_w
 
     def _add_loads(self, rng: np.random.Generator, window_w: np.ndarray, known: np.ndarray) -> None:
@@ -160,11 +165,13 @@ class Augmented(Windows):
         if len(chosen) and len(self._large_rows):
             anchors, at = rng.choice(self._large_rows, len(chosen)), rng.integers(length, size=len(chosen))
             rows, inside = self._retimed(rng, anchors, at, _STRETCH, _WARP)
-            load_w = self._large_w[rows] * inside * _gain(rng, 0.25, len(chosen))
+            load_w = self._large_w[rows] * inside * self._gain(rng, 0.25, len(chosen))
             window_w[chosen] += load_w
             # That load may be an appliance which its own house does not meter.
             known[:, chosen] &= self._known[:, rows] | (load_w == 0)
-        window_w += invented_loads(rng, rng.poisson(_INVENTED * self._busy, (count,)), length, self._period_s)
+        window_w += invented_loads(
+            rng, rng.poisson(self._strength * _INVENTED * self._busy, (count,)), length, self._period_s
+        )
 
     def _draw(self, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
         rng, geometry = np.random.default_rng(numbers[:4]), self.geometry
@@ -174,7 +181,7 @@ class Augmented(Windows):
         window_w = self._aggregate_w[rows] if self._kind == "loads" else self._swap(rng, rows, watts, on, known)
         if self._kind != "activations":
             self._add_loads(rng, window_w, known)
-        gain, span = _gain(rng, _METER_GAIN, len(numbers)), slice(geometry.before, geometry.before + geometry.span)
+        gain, span = self._gain(rng, _METER_GAIN, len(numbers)), slice(geometry.before, geometry.before + geometry.span)
         window_w = np.maximum(window_w * gain, 1)
         labels = (watts[..., span] * gain * known[..., span], on[..., span] & known[..., span], known[..., span])
         return window_w, window_w[:, span], *(np.moveaxis(values, 0, -1) for values in labels)

@@ -60,7 +60,7 @@ def sniff(
 
 
 def _decimal(path: Path, separator: str, cells: list[str]) -> str:
-    marked = [cell for cell in cells if is_number(cell) and ("," in cell or "." in cell)]
+    marked = [cell for cell in cells if ("," in cell or "." in cell) and is_number(cell)]
     certain = [cell for cell in marked if not _GROUPED.fullmatch(cell)]
     if marked and not certain and (separator != "," or "," in marked[0]):
         raise InputError(f"{path}: {marked[0]} may be a decimal or a thousands mark. Save numbers ungrouped.")

@@ -115,7 +115,7 @@ class RapcDense(Task):
         return jnp.minimum(jnp.minimum((step + 1) / _WARM_UP_STEPS, left / _DECAYING_SHARE), 1)
 
     def for_fine_tuning(self) -> Self:
-        return replace(self, learning_rate=2e-3, epochs=2)
+        return replace(self, augmentation="gentle", epochs=2)
 
     def adopt(self, fresh: Variables, pretrained: Variables) -> Variables:
         """The heads take the columns of the appliances that both models have."""
