@@ -4,19 +4,23 @@ import io
 import re
 import sys
 import types
-from dataclasses import fields
 from pathlib import Path
 from pkgutil import resolve_name
 
+import flax.linen as nn
 import pytest
+from matplotlib.figure import Figure
 
 import experiments
 from data_pipeline.sources import layouts
 from experiments.cli.main import VERBS, parse
-from experiments.inference import shipped
+from experiments.config import Recipe
+from experiments.engine.task import Task
 from experiments.runs import settings
 from experiments.tables import PRESETS
 from experiments.tasks import MODELS
+from experiments.tasks.dense import RapcDense
+from experiments.tasks.rapc import Rapc
 from tests.exports import PLAIN
 
 ROOT = Path(__file__).parents[1]
@@ -29,8 +33,8 @@ def test_every_command_parses():
     assert len(commands) > 20
     for command in (command for command in commands if not command.startswith("--tyro")):
         config = parse(command.partition(" < ")[0].split())
-        for name, known in [("name", PRESETS), ("model", MODELS)]:
-            assert name not in {field.name for field in fields(config)} or getattr(config, name) in known
+        assert not isinstance(config, experiments.Table) or config.name in PRESETS
+        assert not isinstance(config, Recipe) or config.model in MODELS
 
 
 def test_every_function_named_exists():
@@ -58,6 +62,15 @@ def test_the_toy_model_trains_and_learns_with_no_change_to_the_engine(refit, tmp
     assert learnt < 0.7 * idle and len(code.splitlines()) < 60
 
 
+class Slight(nn.Module):
+    appliances: int
+
+    @nn.compact
+    def __call__(self, window, train):
+        watts = nn.softplus(nn.Dense(self.appliances + 1)(window))
+        return {"appliances": watts[:, None, 1:], "residual": watts[:, :1]}
+
+
 def test_the_manuals_commands_and_python_run_in_order_on_a_tiny_budget(nilm, tmp_path, monkeypatch):
     """Tables, downloads and clusters have tests of their own."""
     monkeypatch.chdir(tmp_path)
@@ -68,7 +81,10 @@ def test_the_manuals_commands_and_python_run_in_order_on_a_tiny_budget(nilm, tmp
     Path("meter.csv").write_text(PLAIN)
     monkeypatch.setattr(layouts, "embedded", lambda: tmp_path / "REFIT")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PLAIN.encode())))
-    monkeypatch.setattr(shipped, "SETS", {"10s": shipped.SETS["10s"]})
+    # Compiling whole networks and drawing figures would take minutes, and other tests do both.
+    monkeypatch.setattr(Rapc, "network", lambda task: Slight(len(task.scaling.appliances)))
+    monkeypatch.setattr(RapcDense, "optimiser", Task.optimiser)
+    monkeypatch.setattr(Figure, "savefig", lambda figure, to, **_: to.touch() if isinstance(to, Path) else None)
     tiny = {"epochs": 1, "steps_per_epoch": 1, "batch_size": 2, "context": 4, "val_stride": 20}
     parse_settings = settings.parse
     monkeypatch.setattr(settings, "parse_numbers", lambda task, given: parse_settings(task, given))
@@ -81,7 +97,9 @@ def test_the_manuals_commands_and_python_run_in_order_on_a_tiny_budget(nilm, tmp
     for page in ("training", "gradients", "data", "your-data", "rapc-dense", "model-card"):
         text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8").replace("\\\n", " ")
         for command in re.findall(r"^nilm (?!table|download|--tyro)([^<\n]*)", text, re.MULTILINE):
-            code, _, err = nilm(command.replace("--days 30", "--days 0.1"))
+            code, _, err = nilm(
+                command.replace("--days 30", "--days 0.1") + " --sets 60s" * command.startswith("weights")
+            )
             assert code == 0, (command, err)
             ran.add(command.split()[0])
         for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):

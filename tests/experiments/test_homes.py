@@ -149,7 +149,7 @@ def test_fine_tuning_is_one_flag_and_takes_a_new_appliance(nilm, tmp_path):
         {"time": TIMES, "mains": WATTS, "Kettle": 2700 * (WATTS > 2000), "Fish tank": 90 * (WATTS > 390)}
     )
     table.to_parquet(tmp_path / "plugs.parquet")
-    flags = "--seeds 0 --epochs 1 --set steps_per_epoch=2 batch_size=2 --thresholds fish_tank=40"
+    flags = "--seeds 0 --epochs 1 --set steps_per_epoch=2 batch_size=2 muon=false --thresholds fish_tank=40"
     code, printed, err = nilm(
         f"train rapc-dense --data {tmp_path}/plugs.parquet --fine-tune shipped --out {tmp_path}/run {flags}"
     )
@@ -170,7 +170,7 @@ def test_the_shipped_sets_are_small_and_are_what_their_names_say():
 
 
 def test_the_weights_command_scores_the_houses_left_out(nilm, refit, meter, tmp_path):
-    flags = "--sets 60s --set epochs=1 steps_per_epoch=1 width=2"
+    flags = "--sets 60s --set epochs=1 steps_per_epoch=1 width=2 muon=false"
     code, printed, _ = nilm(f"weights --data {refit} --leave-out 20 --out {tmp_path}/sets {flags}")
     trained = experiments.Run(tmp_path / "sets" / "runs" / "60s").config["command"]["train"]
     assert code == 0 and "always-off" in printed and trained == ["refit/1", "refit/2", "refit/3", "refit/9"]

@@ -13,12 +13,12 @@ from experiments.tables.pages import published
 
 POINT = "--epochs 1 --set context=8 batch_size=8 steps_per_epoch=1 val_stride=50"
 SEQUENCE = "--epochs 1 --set window=16 width=8 batch_size=8 steps_per_epoch=1 val_stride=20"
-DENSE = "--seeds 0 --epochs 1 --set width=2 batch_size=2 steps_per_epoch=1 context=8"
+DENSE = "--seeds 0 --epochs 1 --set width=2 batch_size=2 steps_per_epoch=1 muon=false"
 NARROWED = {
-    "dense-ukdale": f"--models rapc {DENSE.replace('width=2 ', '')}",
-    "dense-redd": DENSE,
-    "dense-refit": f"--models rapc-dense {DENSE.removesuffix(' context=8')}",
-    "dense-ablation": f"--models rapc-dense {DENSE.removesuffix(' context=8')}",
+    "dense-ukdale": f"--models rapc-dense {DENSE}",
+    "dense-redd": f"{DENSE} context=8",
+    "dense-refit": f"--models rapc-dense {DENSE}",
+    "dense-ablation": f"--models rapc-dense {DENSE}",
     "rapc-3": POINT,
     "rapc-5": POINT,
     "rapc-6": POINT,
@@ -62,9 +62,9 @@ def out(tmp_path_factory):
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_preset_runs_end_to_end(nilm, data, out, name, monkeypatch):
-    data = data.split()[0] if name == "dense-refit" else data
+    data = {"dense-refit": data.split()[0], "dense-ukdale": data.split()[1]}.get(name, data)
     if name == "dense-ablation":
-        monkeypatch.setitem(PRESETS, name, replace(PRESETS[name], rows=PRESETS[name].rows[-1:]))
+        monkeypatch.setitem(PRESETS, name, replace(PRESETS[name], rows=PRESETS[name].rows[-2:-1]))
     code, printed, err = nilm(f"table {name} --data {data} --out {out} {NARROWED[name]}")
     assert code == 0, err
     preset, rows = PRESETS[name], read_csv(out / f"{name}.csv")
