@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from data_pipeline.recording import Recording, ranges, runs
+from data_pipeline.recording import Recording, runs
 
 MAX_SILENCE_S = 180
 MAX_FROZEN_S = 7200
@@ -46,13 +46,18 @@ class Grid:
         if (bins[1:] < bins[:-1]).any():
             self._order = np.argsort(bins, kind="stable")
             bins = bins[self._order]
-        opens = np.diff(bins, prepend=bins[:1] - 1) > 0
-        self._group = np.cumsum(opens) - 1
-        self._readings = np.bincount(self._group)
-        occupied = bins[opens]
-        silent = np.diff(occupied, append=occupied[-1:] + 1) - 1
-        self._repeats = 1 + np.where(silent * period_ms < MAX_SILENCE_S * 1000, silent, 0)
-        self.bins = np.repeat(occupied, self._repeats) + ranges(self._repeats)
+        opens = np.r_[True, bins[1:] > bins[:-1]][: len(bins)]
+        self._group = np.cumsum(opens)
+        self._group -= 1
+        self._readings = np.bincount(self._group).astype(np.int32)
+        # A house can have tens of millions of readings, so these arrays are changed in place.
+        bins = bins[opens]
+        self._repeats = np.diff(bins, append=bins[-1:] + 1)
+        self._repeats[self._repeats > -(-MAX_SILENCE_S * 1000 // period_ms)] = 1
+        bins -= np.cumsum(self._repeats)
+        bins += self._repeats
+        self.bins = np.repeat(bins, self._repeats)
+        self.bins += np.arange(len(self.bins))
 
     def mean(self, watts: np.ndarray) -> Channel:
         means = np.bincount(self._group, watts[self._order]) / self._readings

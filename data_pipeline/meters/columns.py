@@ -142,6 +142,7 @@ def read_wide(
             reader = readers.setdefault(key, Numbers(options.decimal, cells.separator))
             values.setdefault(key, []).append(_narrowed(_read(reader, column, key)))
     time_ms, found = clock.times(), []
+    pa.default_memory_pool().release_unused()
     owner = np.concatenate(owners) if keys and len(values) > 1 else None
     for number, key in enumerate(list(values)):
         name = key if isinstance(key, str) else cells.headings[key]

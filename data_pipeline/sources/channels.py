@@ -100,7 +100,9 @@ def assemble(
         return reduce(operator.add, (channel(number, mains) for number in numbers))
 
     aggregate = total(MAINS[house.dataset], mains=True)
-    return align(house.name, period, aggregate, {name: total(numbers) for name, numbers in metered.items()})
+    # Each plug moves to the aggregate's bins at once, so that its own need not be kept.
+    plugs = {name: Channel(aggregate.bins, total(numbers).at(aggregate.bins)) for name, numbers in metered.items()}
+    return align(house.name, period, aggregate, plugs)
 
 
 def _read(metered: dict[str, tuple[int, ...]], house: House, period_s: float | None) -> Recording:

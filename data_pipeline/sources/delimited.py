@@ -99,7 +99,10 @@ def read_timed(dialect: Dialect, time: int, values: list[int]) -> tuple[np.ndarr
     if (~timed & ~np.isnan(time_s)).any():
         raise InputError(f"{dialect.path}: {np.nanmax(np.abs(time_s)):.0f} is not a time in Unix seconds.")
     rows = slice(None) if timed.all() else timed
-    return np.rint(time_s[rows] * 1000).astype(np.int64), [columns[value].to_numpy()[rows] for value in values]
+    found = np.rint(time_s[rows] * 1000).astype(np.int64), [columns[value].to_numpy()[rows] for value in values]
+    del columns
+    pa.default_memory_pool().release_unused()
+    return found
 
 
 def _first_fault(dialect: Dialect, types: Mapping[int, pa.DataType]) -> str | None:

@@ -51,22 +51,24 @@ def columns(model: Model, time_ms: np.ndarray, aggregate_w: np.ndarray, seeds: S
 
 
 def _on_grid(readings: Readings, period_s: float) -> tuple[Recording, list[str]]:
-    held_s = min(np.ptp(readings.time_ms) / 1000, len(readings.time_ms) * (readings.hold_s or MAX_SILENCE_S))
-    if held_s / period_s > MAX_SAMPLES:
+    each = (readings.hold_s or MAX_SILENCE_S) / period_s + 3
+    most = int(min(np.ptp(readings.time_ms) / 1000 / period_s + 3, len(readings.time_ms) * each))
+    if most > MAX_SAMPLES:
         raise InputError(f"it spans more than {MAX_SAMPLES:,} samples of {period_s:g} s. Split it into several files.")
-    holder, screen, bins, watts = Holder(period_s, readings.hold_s), Screen(), [], []
+    # Memory that is never written is never taken, so room for the most costs nothing.
+    grid_ms, aggregate_w, filled = np.empty(most, np.int64), np.empty(most, np.float32), 0
+    holder, screen = Holder(period_s, readings.hold_s), Screen()
     for start in range(0, len(readings.time_ms), _PIECE):
         time_ms, piece = readings.time_ms[start : start + _PIECE], readings.watts[start : start + _PIECE]
         found = holder.feed(time_ms, screen(time_ms, piece), last=start + _PIECE >= len(readings.time_ms))
-        bins.append(found.bins * round(period_s * 1000))
-        watts.append(found.watts)
+        rows = slice(filled, filled := filled + len(found.bins))
+        grid_ms[rows], aggregate_w[rows] = found.bins * round(period_s * 1000), found.watts
     notes = [note for fault, count in screen.counts.items() for note in counted(count, _LEFT_OUT[fault])]
-    if not sum(map(len, bins)):
+    if not filled:
         raise InputError(" ".join(["it has no usable reading.", *notes]))
     if screen.counts["negative"] > len(readings.time_ms) / 100:
         notes.append("Solar power also lowers the readings that stay positive, so daytime estimates are less sure.")
-    aggregate_w = np.concatenate(watts)
-    return Recording("", period_s, np.concatenate(bins), aggregate_w, (), np.empty((len(aggregate_w), 0))), notes
+    return Recording("", period_s, grid_ms[:filled], aggregate_w[:filled], (), np.empty((filled, 0))), notes
 
 
 @dataclass(frozen=True)

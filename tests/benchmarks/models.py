@@ -55,7 +55,7 @@ def run(config, folder):
     row("`rapc-dense`: predicting a million samples", dense_s / 2, "`rapc`", point_s * 100)
 
     for model, steps in [("rapc-dense", 300), ("rapc", 128)]:
-        flags = {"train": ("2", "3", "5"), "val": ("9:..1%",), "settings": (f"steps_per_epoch={steps}",), "epochs": 2}
+        flags = {"train": ("2", "3", "5"), "val": ("9:..2%",), "settings": (f"steps_per_epoch={steps}",), "epochs": 2}
         history = experiments.train(experiments.Train(model=model, out=folder / model, **flags)).history
         step_s = bare_step_s(trainer_of(model), config.rounds)
         row(f"`{model}`: an epoch of `train`, per step", history["seconds"][-3:].sum() / steps, "Its bare step", step_s)

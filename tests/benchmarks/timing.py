@@ -35,7 +35,5 @@ def nilm(*arguments, stdin=None):
 
 def row(work, ours_s, peer, peer_s, more=""):
     """The ratio is the peer's time over ours."""
-    print(
-        f"| {work} | {ours_s * 1000:,.4g} | {peer} | {peer_s * 1000:,.4g} | {peer_s / ours_s:.2f} | {more} |",
-        flush=True,
-    )
+    ours, theirs = (f"{s * 1000:,.0f}" if s > 0.1 else f"{s * 1000:.3g}" for s in (ours_s, peer_s))
+    print(f"| {work} | {ours} | {peer} | {theirs} | {peer_s / ours_s:.2f} | {more} |", flush=True)
