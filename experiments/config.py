@@ -112,6 +112,7 @@ class Inspect:
     """A data set's folder, or one file."""
     houses: Houses = ()
     """Only these houses or ranges."""
+    reading: Flags = Reading()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -49,7 +49,7 @@ def _appliances(recording: Recording) -> list[tuple]:
 
 def inspect(config: Inspect, progress: Progress = silent) -> Page:
     """Describe the data. `data` has a row per house and appliance."""
-    houses = find_houses([config.path])
+    houses = find_houses([config.path], reading=config.reading)
     overviews, rows, notes = [], [], []
     with progress("Reading", len(config.houses or houses)) as advance:
         for spec in config.houses or [house.name for house in houses]:

@@ -22,7 +22,7 @@ def _cells(line: str) -> tuple[str, str]:
         found = {key.lower(): value for key, value in json.loads(line).items()}
         time, power = ([str(found[key]) for key in keys if key in found] for keys in (_TIME_KEYS, _POWER_KEYS))
         return time[0], power[0]
-    if not (match := _LINE.fullmatch(line)):
+    if len(line) > 200 or not (match := _LINE.fullmatch(line)):
         raise ValueError
     return match[1] or match[3], match[4] if match[2] is None else match[2]
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from data_pipeline.errors import InputError
 
 BLANK = r"(?i)^(|-+|#?n/?a|nan|null|none|unavailable|unknown|undefined|no ct)$"
+_LONGEST_NAME = 300
 _UNIT = r"(k|kilo)?[ _]?w(att)?s?([ _-]?(h|hours?|hrs?)s?)?"
 _CELL = r"(?i)^(?P<number>[-+]?[\d.,][\d.,' \x{a0}\x{202f}]*(?:e[-+]?\d+)?)[ \x{a0}]*(?P<unit>[a-z]*)$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -27,6 +28,7 @@ def _unit(text: str) -> str | None:
 
 def split_unit(heading: str) -> tuple[str, str | None]:
     """`Fridge (kWatts)` is ("Fridge", "kW")."""
+    heading = heading[:_LONGEST_NAME]
     match = re.search(rf"(?:^|[\W_]+(?:in )?)({_UNIT})(?:[\W_]*$|(?=[)\]]))", heading, re.IGNORECASE)
     return (heading[: match.start()], _unit(match[1])) if match else (heading, None)
 

@@ -38,8 +38,6 @@ def _formats(text: str, dates: str | None) -> list[str]:
     if guess.startswith("%Y") or "%m" not in guess:
         return [guess]
     both = [guess, re.sub("%[dm]", lambda part: "%m" if part[0] == "%d" else "%d", guess)]
-    # Dates written with dots always have the day first.
-    dates = dates or ("day-first" if re.match(r"%[dm]\.", guess) else None)
     return [form for form in both if not dates or (form.find("%d") < form.find("%m")) == (dates == "day-first")]
 
 

@@ -108,6 +108,7 @@ JANUARY_2 = timed("02/01/%Y %H:%M:%S")
         (TWO, "'house', 'garage'.*--column"),
         (EXPORTS["home assistant"].replace("mains", "a").replace("voltage", "b"), "--column"),
         (JANUARY_2, "--dates"),
+        (JANUARY_2.replace("/", "."), "--dates"),
         (timed("%Y-%m-%d %H:%M"), "seconds were lost"),
         ("time,power\n" + rows(lambda t, w: f"{iso(t)},{w}", TIMES[::90], WATTS[::90]), "every 900 s.*every 60 s"),
         (PLAIN.replace(".5", ",5"), "semicolons"),
