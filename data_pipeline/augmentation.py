@@ -121,17 +121,15 @@ class Augmented(Windows):
         if not self._steady[column]:
             # One cycle's start and another's end make a programme that no house has.
             others = draw(np.where(rng.random(count) < 0.5, houses, rng.integers(len(anchors), size=count)))
-            late = (np.arange(self.geometry.length) >= at[:, None]) & (
-                rng.random((count, 1)) < self._strength * _SPLICED
-            )
+            spliced = rng.random((count, 1)) < self._strength * _SPLICED
+            late = spliced & (np.arange(self.geometry.length) >= at[:, None])
             rows, inside = np.where(late, others[0], rows), np.where(late, others[1], inside)
         watts, on = self._watts[column][rows] * inside, self._on_by_appliance[column][rows] & inside
         if self._steady[column]:
             return watts * self._gain(rng, _STEADY_GAIN, count), on
         motor_w = np.minimum(watts, _MOTOR_W)
-        return motor_w * self._gain(rng, _MOTOR_GAIN, count) + (watts - motor_w) * self._gain(
-            rng, _HEATER_GAIN, count
-        ), on
+        motor_gain, heater_gain = (self._gain(rng, deviation, count) for deviation in (_MOTOR_GAIN, _HEATER_GAIN))
+        return motor_w * motor_gain + (watts - motor_w) * heater_gain, on
 
     def _swap(
         self, rng: np.random.Generator, rows: np.ndarray, watts: np.ndarray, on: np.ndarray, known: np.ndarray
@@ -169,9 +167,8 @@ class Augmented(Windows):
             window_w[chosen] += load_w
             # That load may be an appliance which its own house does not meter.
             known[:, chosen] &= self._known[:, rows] | (load_w == 0)
-        window_w += invented_loads(
-            rng, rng.poisson(self._strength * _INVENTED * self._busy, (count,)), length, self._period_s
-        )
+        invented = rng.poisson(self._strength * _INVENTED * self._busy, (count,))
+        window_w += invented_loads(rng, invented, length, self._period_s)
 
     def _draw(self, numbers: np.ndarray) -> tuple[np.ndarray, ...]:
         rng, geometry = np.random.default_rng(numbers[:4]), self.geometry

@@ -35,9 +35,8 @@ class Holder:
         counts = np.where(held_ms > 0, (ends_ms - 1) // period_ms - first + 1, 0)
         reading = np.repeat(np.arange(len(counts)), counts)
         bins = first[reading] + ranges(counts)
-        shared_ms = np.minimum(ends_ms[reading], (bins + 1) * period_ms) - np.maximum(
-            time_ms[reading], bins * period_ms
-        )
+        opening_ms = bins * period_ms
+        shared_ms = np.minimum(ends_ms[reading], opening_ms + period_ms) - np.maximum(time_ms[reading], opening_ms)
         opens = np.diff(bins, prepend=bins[:1] - 1) > 0
         group = np.cumsum(opens) - 1
         bins, covered_ms = bins[opens], np.bincount(group, shared_ms)
@@ -61,7 +60,7 @@ class Screen:
         if not len(watts):
             return watts
         moved = watts != np.r_[self._last_w, watts[:-1]]
-        since_ms = np.maximum.accumulate(np.where(moved, time_ms, self._since_ms))
+        since_ms = np.maximum.accumulate(np.where(moved, time_ms, min(self._since_ms, time_ms[0])))
         self._last_w, self._since_ms = watts[-1], since_ms[-1]
         faults = {
             "negative": watts < 0,

@@ -83,9 +83,8 @@ class Windows:
         starts, length = self.starts[index], self.geometry.length
         if not self._pad:
             return sliding_window_view(self._aggregate_w, length)[starts]
-        return self._aggregate_w[
-            self.clipped(starts + self.geometry.before, np.add.outer(starts, np.arange(length)))[0]
-        ]
+        rows, _ = self.clipped(starts + self.geometry.before, np.add.outer(starts, np.arange(length)))
+        return self._aggregate_w[rows]
 
     def targets(self, index: np.ndarray) -> Targets:
         first = self.starts[index] + self.geometry.before

@@ -50,6 +50,15 @@ def _wanted(names: Sequence[str], options: Reading) -> list[int]:
     return home + plugs
 
 
+def _plug_unit(plug: Series, home_unit: str, options: Reading) -> str:
+    if not (plug.unit or options.unit or home_unit == "W" or (plug.values > MAX_PLUG_W / 1000).any()):
+        raise InputError(
+            f"the home's column is in {home_unit}, and {plug.name!r} could be in W or in kW. "
+            "End its heading with (W) or (kW), or give --unit."
+        )
+    return plug.unit or options.unit or "W"
+
+
 def _in_watts(series: Series, unit: str) -> Series:
     if unit.endswith("h"):
         raise InputError(f"the column {series.name} holds energy. Give mean power in W or kW, or remove it.")
@@ -64,7 +73,8 @@ def _read(house: House, period_s: float | None) -> Recording:
     if not zoned:
         zone = power.zone_of(cells.headings[columns.time_columns(cells, logger, options)[0]], options)
         found = [power.in_utc(series, zone, notes) for series in found]
-    units = power.unit_of(found[:homes], options, notes) + [s.unit or options.unit or "W" for s in found[homes:]]
+    units = power.unit_of(found[:homes], options, notes)
+    units += [_plug_unit(plug, units[0], options) for plug in found[homes:]]
     found = [_in_watts(power.in_order(series, notes), unit) for series, unit in zip(found, units, strict=True)]
     home = power.added(found[:homes], [1] * homes, options.hold_s or MAX_SILENCE_S)
     plugs = {_appliance(series.name): series for series in found[homes:]}

@@ -68,11 +68,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.handlers, log.propagate = [terminal.Teller()], False
     log.setLevel(logging.INFO)
     try:
-        return (
-            _stream(config)
-            if verb == "stream"
-            else _show(getattr(experiments, verb)(config, terminal.progress), config)
-        )
+        if verb == "stream":
+            return _stream(config)
+        return _show(getattr(experiments, verb)(config, terminal.progress), config)
     except BrokenPipeError:
         return 1
     except (InputError, OSError) as error:

@@ -50,6 +50,11 @@ def columns(model: Model, time_ms: np.ndarray, aggregate_w: np.ndarray, seeds: S
     return found | {"residual": residual_w} | chances
 
 
+def left_out(counts: dict[str, int]) -> list[str]:
+    """Notes on a screen's counts."""
+    return [note for fault, count in counts.items() for note in counted(count, _LEFT_OUT[fault])]
+
+
 def _on_grid(readings: Readings, period_s: float) -> tuple[Recording, list[str]]:
     each = (readings.hold_s or MAX_SILENCE_S) / period_s + 3
     most = int(min(np.ptp(readings.time_ms) / 1000 / period_s + 3, len(readings.time_ms) * each))
@@ -63,7 +68,7 @@ def _on_grid(readings: Readings, period_s: float) -> tuple[Recording, list[str]]
         found = holder.feed(time_ms, screen(time_ms, piece), last=start + _PIECE >= len(readings.time_ms))
         rows = slice(filled, filled := filled + len(found.bins))
         grid_ms[rows], aggregate_w[rows] = found.bins * round(period_s * 1000), found.watts
-    notes = [note for fault, count in screen.counts.items() for note in counted(count, _LEFT_OUT[fault])]
+    notes = left_out(screen.counts)
     if not filled:
         raise InputError(" ".join(["it has no usable reading.", *notes]))
     if screen.counts["negative"] > len(readings.time_ms) / 100:

@@ -20,7 +20,7 @@ from data_pipeline.meters.readings import check_hold, check_period, naming
 from data_pipeline.resample import Channel
 from experiments.config import Stream
 from experiments.engine.members import take
-from experiments.homes.meter import Columns, columns, one_variant
+from experiments.homes.meter import Columns, columns, left_out, one_variant
 from experiments.inference import shipped
 from experiments.inference.model import Model
 
@@ -107,6 +107,16 @@ def _model(config: Stream, lines: Lines, first: list[Point]) -> Model:
     return model
 
 
+def _screened(screen: Screen, time_ms: np.ndarray, watts: np.ndarray) -> np.ndarray:
+    """A stream may never end, so each count of readings left out is told whenever it doubles."""
+    before, kept_w = screen.counts, screen(time_ms, watts)
+    for note in left_out(
+        {fault: n for fault, n in screen.counts.items() if n.bit_length() > before[fault].bit_length()}
+    ):
+        log.warning("So far, %s", note)
+    return kept_w
+
+
 def _estimates(config: Stream, texts: Iterable[str]) -> Iterator[Columns]:
     check_hold(config.hold_s)
     zone = power.zone_of("", Reading(timezone=config.timezone))
@@ -124,8 +134,8 @@ def _estimates(config: Stream, texts: Iterable[str]) -> Iterator[Columns]:
             if number:
                 log.warning("The clock was set back, so estimates start afresh.")
                 yield from follower.feed(holder.feed(*nothing, last=True))
-                holder, screen = Holder(model.task.scaling.period_s, config.hold_s), Screen()
-            yield from follower.feed(holder.feed(time_ms[part], screen(time_ms[part], watts[part])))
+                holder = Holder(model.task.scaling.period_s, config.hold_s)
+            yield from follower.feed(holder.feed(time_ms[part], _screened(screen, time_ms[part], watts[part])))
         last_ms = time_ms[-1]
     yield from follower.feed(holder.feed(*nothing, last=True))
     yield from follower.finish()

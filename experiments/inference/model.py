@@ -96,18 +96,12 @@ class Model:
         with progress("Predicting", sum(map(len, recordings)) * len(self.members)) as advance:
             for recording in recordings:
                 watts = np.empty((len(self.members), len(recording), len(self.task.scaling.appliances)), np.float32)
-                predicted = np.zeros(len(recording), bool)
-                for member in range(len(self.members)):
-                    for rows, found in self.estimates(recording, member, pad):
-                        watts[member, rows[0] : rows[-1] + 1][_places(rows)], predicted[rows] = (
-                            found["appliances"],
-                            True,
-                        )
-                        advance(len(rows))
-                results.append((np.flatnonzero(predicted), watts if predicted.all() else watts[:, predicted]))
+                rows = np.empty(len(recording), np.int64)
+                for member, own_w in enumerate(watts):
+                    done = 0
+                    for block, found in self.estimates(recording, member, pad):
+                        place = slice(done, done := done + len(block))
+                        rows[place], own_w[place] = block, found["appliances"]
+                        advance(len(block))
+                results.append((rows[:done], watts[:, :done]))
         return results
-
-
-def _places(rows: np.ndarray) -> slice | np.ndarray:
-    """Rising rows counted from the first. A slice, where they have no hole, copies several times as fast."""
-    return slice(None) if rows[-1] - rows[0] + 1 == len(rows) else rows - rows[0]

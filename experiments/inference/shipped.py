@@ -7,6 +7,8 @@ from experiments.inference.model import Model
 from experiments.runs.folder import Run
 
 FOLDER = Path(__file__).with_name("weights")
+# REDD states no licence, so nothing that is shipped may come from it.
+DATASETS = ("refit", "ukdale")
 FAST_S, SLOW_S = 10.0, 60.0
 LOOK_AHEAD_S = 60
 # Each set's period, and whether it is causal.

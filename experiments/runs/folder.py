@@ -91,6 +91,15 @@ class Run:
         flags = self.config["command"].get("reading", {})
         return Reading(**flags | {"column": tuple(flags.get("column", ()))})
 
+    def seen_notes(self, parts: Sequence[Recording], whose: str = "the model's") -> list[str]:
+        """What to say of scores on these parts, if this run trained or validated on any of their samples."""
+        spans = [selection.span(part) for part in parts]
+        return [
+            f"Not a test on unseen data: some of these samples were in {whose} {name} split."
+            for role, name in [("train", "training"), ("val", "validation")]
+            if any(selection.overlap(span, seen["span"]) for span in spans for seen in self.config["splits"][role])
+        ]
+
     @cached_property
     def predictions(self) -> Predictions:
         identity = self.config["identity"]

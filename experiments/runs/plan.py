@@ -22,6 +22,7 @@ from experiments.engine.members import Member
 from experiments.engine.task import Task
 from experiments.reports.caveats import REBUILT, REDUCED
 from experiments.runs import settings
+from experiments.runs.folder import scored_split
 from experiments.runs.tuning import Source
 from experiments.tasks import task_named
 
@@ -196,8 +197,6 @@ def plan(config: Train) -> Plan:
 
     notes = data_notes(houses, [part for parts in splits.values() for part in parts]) + _budget_notes(task, full)
     notes += [f"{config.model} {REBUILT}"] * task.reconstructed
-    notes += [f"Fine-tuned from {config.fine_tune}, whose own training houses are not checked against these."] * bool(
-        source
-    )
+    notes += source.notes(scored_split(splits)) if source else []
     notes += _idle_notes(appliances, {"train": labelled["train"]} if task.fixed_budget else labelled)
     return Plan(config, task, members, splits, notes, source)

@@ -99,10 +99,7 @@ def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
     notes = [*source.config["model_notes"], *data_notes(houses, parts)]
     if parts[0].period_s != scaling.period_s:
         notes.append(f"The model was trained at {scaling.period_s:g} s and is scored at {parts[0].period_s:g} s.")
-    for role, name in [("train", "training"), ("val", "validation")]:
-        seen = source.config["splits"][role]
-        if any(selection.overlap(selection.span(part), other["span"]) for part in parts for other in seen):
-            notes.append(f"Not a test on unseen data: some of these samples were in the model's {name} split.")
+    notes += source.seen_notes(parts)
     identity = source.config["identity"] | {"labels": config.labels, "edges": config.edges}
     identity["data"] = identity["data"] | {"test": selection.fingerprint(parts)}
     stored = {

@@ -1,6 +1,7 @@
 """Going on from trained weights."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,12 +9,14 @@ import jax
 import numpy as np
 
 from data_pipeline.errors import InputError
+from data_pipeline.recording import Recording
 from data_pipeline.scaling import Scaling
 from experiments.config import Train
 from experiments.engine.members import take
 from experiments.engine.task import Task, Variables
 from experiments.inference import shipped
 from experiments.inference.model import Model
+from experiments.runs.folder import Run
 
 # These say how a model is trained. Every other setting shapes its network, and so stays as it was.
 _RECIPE = ("learning_rate", "epochs", "batch_size", "steps_per_epoch", "augmentation", "precision", "val_stride")
@@ -22,16 +25,31 @@ _RECIPE = ("learning_rate", "epochs", "batch_size", "steps_per_epoch", "augmenta
 @dataclass(frozen=True)
 class Source:
     model: Model
+    path: Path | None
+    """The checkpoint, unless it is a shipped one."""
 
     @classmethod
     def open(cls, config: Train, own_period_s: float, causal: bool) -> "Source":
         path = None if str(config.fine_tune) == "shipped" else Path(str(config.fine_tune))
-        model = shipped.open_model(path, config.period_s or own_period_s, causal and shipped.is_library(path))
+        found = shipped.locate(path, config.period_s or own_period_s, causal and shipped.is_library(path))
+        model = Model.load(found)
         if model.name != config.model:
             raise InputError(f"--fine-tune {config.fine_tune} holds {model.name}, so train {model.name}.")
         if config.period_s not in (None, model.task.scaling.period_s):
             raise InputError(f"Those weights are for {model.task.scaling.period_s:g} s. Leave --period-s out.")
-        return cls(model)
+        return cls(model, path and found)
+
+    def notes(self, scored: Sequence[Recording]) -> list[str]:
+        """Where the weights came from, and whether they have seen the samples that will be scored."""
+        if self.path is None:
+            seen = any(part.house.partition("/")[0] in shipped.DATASETS for part in scored)
+            caveat = "Not a test on unseen houses: the shipped weights trained on REFIT and UK-DALE."
+            return ["Fine-tuned from the shipped weights.", *[caveat] * seen]
+        # A model lies in its run, and a set of weights beside the folder of its run.
+        for folder in (self.path.parent / "runs" / self.path.name, self.path.parent):
+            if (folder / "config.json").exists():
+                return [f"Fine-tuned from {folder}.", *Run(folder).seen_notes(scored, "the earlier model's")]
+        return [f"Fine-tuned from {self.path}, which does not record its training houses."]
 
     def task(self, fresh: Task) -> Task:
         recipe = {name: value for name, value in fresh.settings().items() if name in _RECIPE}
@@ -60,6 +78,5 @@ class Source:
         return own | {"columns": np.tile(columns, (members, 1))}
 
     def digest(self) -> str:
-        return hashlib.sha256(b"".join(leaf.tobytes() for leaf in jax.tree.leaves(self.model.variables))).hexdigest()[
-            :32
-        ]
+        weights = b"".join(leaf.tobytes() for leaf in jax.tree.leaves(self.model.variables))
+        return hashlib.sha256(weights).hexdigest()[:32]

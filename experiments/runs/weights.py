@@ -21,16 +21,13 @@ from experiments.reports.sheet import metric_sheet, summarise, with_cells
 from experiments.runs.scoring import evaluate
 from experiments.runs.training import train
 
-# REDD states no licence, so nothing that is shipped may come from it.
-DATASETS = ("refit", "ukdale")
-
 
 def weights(config: Weights, progress: Progress = silent) -> Page:
     """Train each set of weights, and write it to `out` in half precision. `data` holds the left-out houses' scores."""
     out = Path(config.out)
     check_out(out)
     houses = find_houses(config.data)
-    if not houses or any(house.dataset not in DATASETS for house in houses):
+    if not houses or any(house.dataset not in shipped.DATASETS for house in houses):
         raise InputError("--data takes the folders of REFIT and UK-DALE, and no others.")
     if unknown := [name for name in config.sets if name not in shipped.SETS]:
         raise InputError(f"There is no set {unknown[0]}. Choose from: {', '.join(shipped.SETS)}.")

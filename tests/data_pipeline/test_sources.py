@@ -117,7 +117,7 @@ RESAVED = {
     "month first": lambda text: text.replace("2015-01-14", "01/14/2015"),
     "a zone": lambda text: re.sub(r" 15:(..:..)", r"T16:\1+01:00", text),
     "unix seconds": lambda text: re.sub(r"2015-01-14 15:00:(..)", lambda s: str(1421247600 + int(s[1])), text),
-    "kilowatts": lambda text: re.sub(r",(5..)\.5", r",0.\g<1>5", text).replace("aggregate", "Aggregate (kW)"),
+    "kilowatts": lambda text: re.sub(r",(5..)\.5", r",0.\g<1>5", text).replace(",fridge", " (kW),fridge (W)"),
 }
 
 
@@ -151,6 +151,7 @@ def test_each_way_of_saving_a_table(tmp_path, change):
         (TABLE.replace("15:00:08", "teatime"), "'2015-01-14 teatime' is not a time"),
         (TABLE.replace("fridge", "Mains"), "more than one column"),
         (TABLE.replace("fridge", "fridge (kWh)"), "energy"),
+        (TABLE.replace("aggregate", "aggregate (kW)"), "'fridge' could be in W or in kW"),
         (TABLE.replace("508.5", "five"), "'five' is not a number"),
         (TABLE.replace("15:00:08", "16:00:00").replace("15:00:16", "17:00:00"), "every 3600 s"),
         ("timestamp,aggregate\n", "no r"),

@@ -103,7 +103,7 @@ def streamed(lines, **flags):
     return frame.set_index(pd.to_datetime(frame.pop("timestamp")).dt.as_unit("ms"))
 
 
-def test_streaming_equals_the_batch_through_gaps_bad_lines_and_a_stray_date(caplog):
+def test_streaming_equals_the_batch_through_gaps_bad_lines_and_a_stray_date():
     count = 21_000
     times = pd.Timestamp("2015-01-01", tz="UTC") + pd.to_timedelta(
         np.arange(count) * 8 + 999 * (np.arange(count) > 99), "s"
@@ -116,6 +116,14 @@ def test_streaming_equals_the_batch_through_gaps_bad_lines_and_a_stray_date(capl
     batch = experiments.disaggregate(pd.Series(watts, times), causal=True, probabilities=True)
     pd.testing.assert_frame_equal(streamed(pieces), batch, check_dtype=False, atol=0.05)
     assert batch["kettle"].max() > 2000
+
+
+def test_a_stream_counts_the_readings_that_it_leaves_out(monkeypatch):
+    told = []
+    monkeypatch.setattr(streaming.log, "warning", lambda text, *values: told.append(text % values))
+    lines = rows(lambda t, w: f"{iso(t)},{w}", TIMES[:20], np.r_[WATTS[:15], -WATTS[:5]]).splitlines()
+    assert len(streamed(lines)) == 15
+    assert [re.match(r"So far, (\d) readings? \w+ negative", text)[1] for text in told] == ["1", "2", "4"]
 
 
 def test_a_stream_answers_a_minute_behind_and_keeps_no_history():

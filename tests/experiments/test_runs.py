@@ -13,6 +13,7 @@ import pytest
 import experiments
 from data_pipeline.sources import layouts
 from experiments.engine import checkpoints
+from experiments.runs.plan import plan
 from tests.browser import browse
 
 TINY = ("context=10", "batch_size=16", "steps_per_epoch=4", "val_stride=50")
@@ -37,7 +38,7 @@ def contents(folder):
 def test_the_run_folder(run):
     files = {"config.json", "history.csv", "metrics.csv", "model", "predictions.parquet", "report.html"}
     assert {path.name for path in run.path.iterdir()} - {".lock"} == files
-    assert run.config["format"] == 1 and {"versions", "commit"} <= set(run.config)
+    assert run.config["format"] == 2 and {"versions", "commit"} <= set(run.config)
     assert list(run.metrics) == ["model", "seed", "appliance", "metric", "value"]
     assert run.history.groupby("seed")["kept"].sum().tolist() == [1, 1]
     assert [note.split(":")[0] for note in run.notes[:2]] == ["Simulated data", "Reduced budget"]
@@ -126,6 +127,14 @@ def test_evaluating_repeats_the_runs_scores_and_flags_seen_data(run, tmp_path):
     assert "in the model's training split" in " ".join(seen.notes) and "kettle is not metered" in " ".join(seen.notes)
 
 
+def test_fine_tuning_flags_houses_that_its_weights_have_seen(run, config):
+    def flagged(**changes):
+        return any(note.startswith("Not a test") for note in plan(replace(config, **changes)).notes)
+
+    assert flagged(fine_tune=run.path, train=("3",), test=("1",)) and not flagged(fine_tune=run.path)
+    assert flagged(fine_tune="shipped", model="rapc-dense", settings=())
+
+
 def test_evaluating_on_another_data_set_takes_the_models_period_unless_told_not_to(run, tmp_path):
     redd = layouts.write(tmp_path / "redd", "redd-segments", [1], days=0.1)
     for resample, period_s in [(True, 8), (False, 3.5)]:
@@ -140,7 +149,7 @@ def test_a_newer_or_damaged_run_gets_a_message(run, nilm, tmp_path):
     copy = shutil.copytree(run.path, tmp_path / "copy")
     shutil.rmtree(copy / "model" / "state")
     assert "is damaged" in nilm(f"evaluate {copy} --test 20 --out {tmp_path / 'out'}")[2]
-    (copy / "config.json").write_text(json.dumps(run.config | {"format": 2}))
+    (copy / "config.json").write_text(json.dumps(run.config | {"format": 3}))
     assert "Upgrade nilmjax" in nilm(f"evaluate {copy} --test 20 --out {tmp_path / 'out'}")[2]
 
 
