@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rapc.layers import attend, dropout, patches
+from rapc.layers import Linear, attend, dropout, patches, project
 
 initial = nn.initializers.truncated_normal(0.02)
-Dense = partial(nn.Dense, kernel_init=initial, bias_init=initial)
+Dense = partial(Linear, initial=initial)
 
 
 def safe_sqrt(x: Array) -> Array:
@@ -67,7 +67,7 @@ class Block(nn.Module):
     def __call__(self, x: Array, key: Array | None) -> Array:
         shape, width, keys = x.shape, x.shape[-1], split(key, 4)
         x = x.reshape(-1, width)
-        q, k, v = jnp.split(Dense(3 * width, name="query_key_value")(x).reshape(*shape[:2], -1), 3, axis=-1)
+        q, k, v = Dense(3 * width, parts=3, name="query_key_value")(x.reshape(shape))
         attended = attend(q, k, v, self.heads, self.rate, keys[0]).reshape(-1, width)
         x = LayerNorm(name="attention_norm")(x + dropout(Dense(width, name="out")(attended), self.rate, keys[1]))
         y = Dense(width, name="contract")(nn.gelu(Dense(4 * width, name="expand")(x)))
@@ -92,7 +92,7 @@ class Decoder(nn.Module):
         # Nothing non-linear lies between the transposed convolution (kernel 4, stride 2, padding 1) and the
         # dense layer, so their kernels are multiplied first: the same function for 40% of the work.
         kernel = (deconv.reshape(-1, self.width) @ dense).reshape(channels, -1)
-        taps = (x.reshape(-1, channels) @ kernel).reshape(batch, length, 4, hidden)
+        taps = project(x.reshape(-1, channels), kernel).reshape(batch, length, 4, hidden)
         even = taps[:, :, 1] + jnp.pad(taps[:, :-1, 3], [(0, 0), (1, 0), (0, 0)])
         odd = taps[:, :, 2] + jnp.pad(taps[:, 1:, 0], [(0, 0), (0, 1), (0, 0)])
         y = jnp.concatenate([even, odd], axis=-1).reshape(-1, hidden) + (deconv_bias @ dense + dense_bias)[None]

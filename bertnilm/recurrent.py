@@ -9,20 +9,22 @@ from jax import Array, lax
 from jax.nn.initializers import Initializer
 
 from bertnilm import layers
+from rapc.layers import Linear
 
 Cell = Literal["gru", "lstm"]
 State = tuple[Array, ...]
+Gates = list[Array]
 
 
-def gru_cell(state: State, from_input: Array, from_state: Array) -> State:
+def gru_cell(state: State, from_input: Gates, from_state: Gates) -> State:
     (h,) = state
-    (x_reset, x_update, x_new), (h_reset, h_update, h_new) = (jnp.split(a, 3, -1) for a in (from_input, from_state))
+    (x_reset, x_update, x_new), (h_reset, h_update, h_new) = from_input, from_state
     new = jnp.tanh(x_new + nn.sigmoid(x_reset + h_reset) * h_new)
     return (new + nn.sigmoid(x_update + h_update) * (h - new),)
 
 
-def lstm_cell(state: State, from_input: Array, from_state: Array) -> State:
-    admit, forget, new, emit = jnp.split(from_input + from_state, 4, -1)
+def lstm_cell(state: State, from_input: Gates, from_state: Gates) -> State:
+    admit, forget, new, emit = map(jnp.add, from_input, from_state)
     memory = nn.sigmoid(forget) * state[1] + nn.sigmoid(admit) * jnp.tanh(new)
     return nn.sigmoid(emit) * jnp.tanh(memory), memory
 
@@ -32,7 +34,7 @@ _CELLS = {"gru": (gru_cell, 3, 1), "lstm": (lstm_cell, 4, 2)}
 
 
 class Direction(nn.Module):
-    """One pass over [time, batch, any]. The input's projection is one product, outside the loop."""
+    """One pass over [time, batch, any]. The input's projection is made outside the loop."""
 
     width: int
     cell: str
@@ -45,16 +47,16 @@ class Direction(nn.Module):
         kernel = self.param("state_kernel", self.initial, (self.width, gates * self.width))
         bias = self.param("state_bias", self.initial, (gates * self.width,))
 
-        def step(state: State, from_input: Array) -> tuple[State, Array]:
-            state = cell(state, from_input, state[0] @ kernel + bias[None])
+        def step(state: State, from_input: Gates) -> tuple[State, Array]:
+            state = cell(state, from_input, jnp.split(state[0] @ kernel + bias[None], gates, -1))
             return state, state[0]
 
         # Saving the product alone, and working the gates out again, halves what the backward pass stores.
         step = jax.checkpoint(step, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable)
         start = (jnp.zeros((x.shape[1], self.width), x.dtype),) * states
-        project = nn.Dense(gates * self.width, kernel_init=self.initial, bias_init=self.initial, name="input")
-        projected = project(x.reshape(-1, x.shape[-1]))
-        return lax.scan(step, start, projected.reshape(*x.shape[:2], -1), reverse=self.reverse)[1]
+        # A CPU vectorises the step only if each gate's input is an array of its own.
+        projected = Linear(gates * self.width, self.initial, gates, name="input")(x)
+        return lax.scan(step, start, projected, reverse=self.reverse)[1]
 
 
 class Recurrent(nn.Module):

@@ -106,7 +106,9 @@ class Augmented(Windows):
         pace = np.exp(self._strength * warp * rng.standard_normal((len(anchors), -(-length // block)), np.float32))
         moved = np.cumsum(np.repeat(pace * self._gain(rng, stretch, len(anchors)), block, axis=1)[:, :length], axis=1)
         moved -= np.take_along_axis(moved, at[:, None], axis=1)
-        return self.clipped(anchors, np.rint(moved).astype(np.int64) + anchors[:, None])
+        rows = np.rint(moved, out=moved).astype(np.int64)
+        rows += anchors[:, None]
+        return self.clipped(anchors, rows)
 
     def _activations(self, rng: np.random.Generator, column: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Watts and states. Every house is as likely a donor, however often its appliance ran."""
@@ -124,7 +126,7 @@ class Augmented(Windows):
             spliced = rng.random((count, 1)) < self._strength * _SPLICED
             late = spliced & (np.arange(self.geometry.length) >= at[:, None])
             rows, inside = np.where(late, others[0], rows), np.where(late, others[1], inside)
-        watts, on = self._watts[column][rows] * inside, self._on_by_appliance[column][rows] & inside
+        watts, on = self._watts[column].take(rows) * inside, self._on_by_appliance[column].take(rows) & inside
         if self._steady[column]:
             return watts * self._gain(rng, _STEADY_GAIN, count), on
         motor_w = np.minimum(watts, _MOTOR_W)
@@ -166,7 +168,7 @@ class Augmented(Windows):
             load_w = self._large_w[rows] * inside * self._gain(rng, 0.25, len(chosen))
             window_w[chosen] += load_w
             # That load may be an appliance which its own house does not meter.
-            known[:, chosen] &= self._known[:, rows] | (load_w == 0)
+            known[:, chosen] &= self._known.take(rows, axis=1) | (load_w == 0)
         invented = rng.poisson(self._strength * _INVENTED * self._busy, (count,))
         window_w += invented_loads(rng, invented, length, self._period_s)
 
@@ -174,7 +176,8 @@ class Augmented(Windows):
         rng, geometry = np.random.default_rng(numbers[:4]), self.geometry
         at = geometry.before + rng.integers(geometry.span, size=len(numbers))
         rows, inside = self._retimed(rng, self.labelled_rows(numbers), at, 0.1)
-        watts, on, known = self._watts[:, rows], self._on_by_appliance[:, rows], self._known[:, rows] & inside
+        watts, on, known = (each.take(rows, axis=1) for each in (self._watts, self._on_by_appliance, self._known))
+        known &= inside
         window_w = self._aggregate_w[rows] if self._kind == "loads" else self._swap(rng, rows, watts, on, known)
         if self._kind != "activations":
             self._add_loads(rng, window_w, known)

@@ -1,7 +1,7 @@
 """Windows as indices into one copy of the samples."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,13 +38,17 @@ class Batch(NamedTuple):
     targets: Targets
 
 
-def window_starts(segments: np.ndarray, geometry: Geometry, stride: int, pad: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The first row of every window, and the number of its segment. With `pad`, windows pass the segment's ends."""
+def _first_starts(segments: np.ndarray, geometry: Geometry, stride: int, pad: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Where each segment's first window starts, and how many it has. With `pad`, windows pass the segment's ends."""
     if pad:
         segments = segments + np.array([-geometry.before, geometry.span - 1 + geometry.after])
-    counts = np.maximum((segments[:, 1] - segments[:, 0] - geometry.length) // stride + 1, 0)
-    segment = np.repeat(np.arange(len(segments)), counts)
-    return segments[segment, 0] + ranges(counts) * stride, segment
+    return segments[:, 0], np.maximum((segments[:, 1] - segments[:, 0] - geometry.length) // stride + 1, 0)
+
+
+def _spaced(starts: np.ndarray, counts: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first row of every window, and the number of its segment."""
+    segment = np.repeat(np.arange(len(starts)), counts)
+    return starts[segment] + ranges(counts) * stride, segment
 
 
 class Windows:
@@ -60,7 +64,7 @@ class Windows:
         self._on = np.concatenate([part.on for part in parts])
         offsets = np.cumsum([0] + [len(part.recording) for part in parts[:-1]])
         self._segments = np.concatenate([p.recording.segments + o for p, o in zip(parts, offsets, strict=True)])
-        starts, segment = window_starts(self._segments, geometry, stride, pad)
+        starts, segment = _spaced(*_first_starts(self._segments, geometry, stride, pad), stride)
         labelled = np.r_[0, np.cumsum(~np.isnan(self._appliance_w).all(axis=1))]
         first = starts + geometry.before
         stop = np.minimum(first + geometry.span, self._segments[segment, 1])
@@ -108,25 +112,40 @@ class Cover:
     """Windows that predict each sample once.
 
     With `pad`, a segment's first and last readings stand in for what lies past it. Without, samples that
-    have no full window are left out.
+    have no full window are left out. The segments are laid end to end, each with its margins, and `joined`
+    neighbouring windows make one long one. Many short segments then cost little more than one long one.
     """
 
-    def __init__(self, segments: np.ndarray, geometry: Geometry, pad: bool) -> None:
-        self._geometry = geometry
-        self._starts, segment = window_starts(segments, geometry, geometry.span, pad)
-        self._first, self._last = segments[segment, :1], segments[segment, 1:] - 1
+    def __init__(self, segments: np.ndarray, geometry: Geometry, pad: bool, joined: int = 1) -> None:
+        starts, counts = _first_starts(segments, geometry, geometry.span, pad)
+        slots = counts + -(-(geometry.before + geometry.after) // geometry.span)
+        first_slots = np.cumsum(slots) - slots
+        self._geometry = replace(geometry, span=joined * geometry.span)
+        self._places = first_slots * geometry.span
+        self._shift, (self._first, self._end) = starts - self._places, segments.T
+        self._stop = np.minimum(starts + geometry.before + counts * geometry.span, self._end)
+        self._starts = np.unique(_spaced(first_slots, counts, 1)[0] // joined) * self._geometry.span
 
     def __len__(self) -> int:
         return len(self._starts)
 
+    def _rows(self, index: np.ndarray | slice, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """The row and the segment at each of these windows' first `length` places."""
+        places = np.add.outer(self._starts[index], np.arange(length))
+        ends = np.searchsorted(self._places, places[:, [0, -1]], "right") - 1
+        one_each = (ends[:, 0] == ends[:, 1]).all()
+        segment = ends[:, :1] if one_each else np.searchsorted(self._places, places, "right") - 1
+        return places + self._shift[segment], segment
+
     def inputs(self, aggregate_w: np.ndarray, index: np.ndarray) -> np.ndarray:
-        rows = np.add.outer(self._starts[index], np.arange(self._geometry.length))
-        return aggregate_w[np.clip(rows, self._first[index], self._last[index])]
+        rows, segment = self._rows(index, self._geometry.length)
+        return aggregate_w[np.clip(rows, self._first[segment], self._end[segment] - 1)]
 
     def predicted(self, index: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         """The rows that these windows predict, and which of their outputs, [windows, span], are those."""
-        rows = np.add.outer(self._starts[index] + self._geometry.before, np.arange(self._geometry.span))
-        inside = rows <= self._last[index]
+        rows, segment = self._rows(index, self._geometry.span)
+        rows += self._geometry.before
+        inside = rows < self._stop[segment]
         return rows[inside], inside
 
 

@@ -1,14 +1,19 @@
 """RAPC-Net (sections 3.1 and 3.2): a shared encoder, an appliance branch and a residual branch."""
 
 from functools import partial
+from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from rapc.layers import BatchNorm, Conv, peak
+from rapc.layers import BatchNorm, Conv, Sliding, peak
 
 Dense = partial(nn.Dense, kernel_init=nn.initializers.glorot_uniform())
+Activations = Any
+"""[batch, time, channels], as an array or a `Sliding`."""
+relu = partial(jax.tree.map, nn.relu)
 
 
 class ConvBlock(nn.Module):
@@ -20,9 +25,9 @@ class ConvBlock(nn.Module):
     dilation: int = 1
 
     @nn.compact
-    def __call__(self, x: Array, train: bool) -> Array:
+    def __call__(self, x: Activations, train: bool) -> Activations:
         x = Conv(self.features, self.taps, self.stride, self.dilation, use_bias=False, name="conv")(x)
-        return BatchNorm(name="norm")(x, train)
+        return jax.tree.map(partial(BatchNorm(name="norm"), train=train), x)
 
 
 class ResidualBlock(nn.Module):
@@ -32,10 +37,10 @@ class ResidualBlock(nn.Module):
     taps: int
 
     @nn.compact
-    def __call__(self, x: Array, train: bool) -> Array:
-        y = nn.relu(ConvBlock(self.features, self.taps, stride=2, name="first")(x, train))
+    def __call__(self, x: Activations, train: bool) -> Activations:
+        y = relu(ConvBlock(self.features, self.taps, stride=2, name="first")(x, train))
         y = ConvBlock(self.features, self.taps, name="second")(y, train)
-        return nn.relu(y + ConvBlock(self.features, 1, stride=2, name="shortcut")(x, train))
+        return relu(y + ConvBlock(self.features, 1, stride=2, name="shortcut")(x, train))
 
 
 class Branch(nn.Module):
@@ -52,21 +57,26 @@ class Branch(nn.Module):
 class RapcNet(nn.Module):
     """Standardised windows [batch, time] to the power at their centres, in standard deviations.
 
-    Returns `appliances` [batch, 1, appliances] and, with the residual branch, `residual` [batch, 1].
+    Returns `appliances` [batch, 1, appliances] and, with the residual branch, `residual` [batch, 1]. One row that is
+    longer than `length` stands for all of its windows, which then share their convolutions and lie along axis 1.
     """
 
     appliances: int
     residual: bool = True
+    length: int = 0
 
     @nn.compact
     def __call__(self, window: Array, train: bool) -> dict[str, Array]:
-        x = nn.relu(ConvBlock(32, 5, stride=2, name="stem")(window[..., None], train))
+        sliding = window.shape[1] > (self.length or window.shape[1])
+        x: Activations = Sliding.over(window[..., None], self.length) if sliding else window[..., None]
+        x = relu(ConvBlock(32, 5, stride=2, name="stem")(x, train))
         for number, (features, taps) in enumerate([(32, 7), (64, 5), (128, 3)], 1):
             x = ResidualBlock(features, taps, name=f"block{number}")(x, train)
         for number, dilation in enumerate([2, 4], 1):
-            x = nn.relu(ConvBlock(128, 3, dilation=dilation, name=f"dilated{number}")(x, train))
+            x = relu(ConvBlock(128, 3, dilation=dilation, name=f"dilated{number}")(x, train))
+        x = x.positions(0, x.length) if sliding else x
         h = jnp.concatenate([x.mean(axis=1), peak(x, 1)], axis=-1)  # Equation 7
         outputs = {"appliances": Branch(256, self.appliances, name="appliance_branch")(h)[:, None]}
         if self.residual:
             outputs["residual"] = Branch(64, 1, name="residual_branch")(h)
-        return outputs
+        return {name: values.swapaxes(0, 1) for name, values in outputs.items()} if sliding else outputs

@@ -26,7 +26,10 @@ class Forward:
 
         keep_compilations()
         self.outputs = jax.jit(outputs)
-        self._size = task.windows_per_call if estimates or task.geometry == task.training_geometry else task.batch_size
+        if estimates:
+            self._size = max(task.windows_per_call // task.windows_joined, 1)
+        else:
+            self._size = task.windows_per_call if task.geometry == task.training_geometry else task.batch_size
 
     def batches(
         self, variables: Variables, numbers: dict[str, Array], windows: Callable[[np.ndarray], np.ndarray], count: int

@@ -56,6 +56,8 @@ class Task:
     """Whether `adopt` can start from a model of other appliances."""
     steps_per_call: ClassVar[int] = 32
     windows_per_call: ClassVar[int] = 128
+    windows_joined: ClassVar[int] = 1
+    """To predict a recording, the network takes this many neighbouring windows as one long row."""
 
     @property
     def geometry(self) -> Geometry:

@@ -81,7 +81,7 @@ class Model:
         self, recording: Recording, member: int, pad: bool = True
     ) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
         """Rows and their estimates, in order and a few windows at a time, so that memory does not grow with length."""
-        cover = Cover(recording.segments, self.task.geometry, pad)
+        cover = Cover(recording.segments, self.task.geometry, pad, self.task.windows_joined)
         inputs = partial(cover.inputs, recording.aggregate_w)
         for index, outputs in self.forward.batches(*self.own(member), inputs, len(cover)):
             rows, inside = cover.predicted(index)

@@ -49,7 +49,7 @@ class RapcDense(Task):
     gives_probabilities = True
     takes_new_appliances = True
     steps_per_call = 25
-    windows_per_call = 2
+    windows_joined = 128
 
     def __post_init__(self) -> None:
         if not self.width or not self.steps_per_epoch or self.dropout_percent >= 100:
@@ -67,7 +67,7 @@ class RapcDense(Task):
     @property
     def geometry(self) -> Geometry:
         network = self.network()
-        return Geometry(network.reach[0], 256 * network.grain, network.reach[1])
+        return Geometry(network.reach[0], 4 * network.grain, network.reach[1])
 
     @property
     def training_geometry(self) -> Geometry:
@@ -96,7 +96,7 @@ class RapcDense(Task):
         return {name: (known * values).sum() / targets.aggregate_w.size for name, values in each.items()}
 
     def estimate(self, outputs: Outputs, window_w: Array) -> Outputs:
-        span = slice(self.geometry.before, self.geometry.before + self.geometry.span)
+        span = slice(self.geometry.before, window_w.shape[1] - self.geometry.after)
         # A little over the threshold, so that an appliance which has to share the aggregate still counts as ON.
         least_w = 1.02 * self._running_w()[None, None]
         return share(window_w[:, span], outputs["state"][:, span], outputs["level_w"][:, span], least_w)

@@ -37,9 +37,10 @@ class Rapc(PointTask):
     residual_branch: bool = True
 
     region_names = regions.REGIONS
+    windows_joined = 512
 
     def network(self) -> nn.Module:
-        return RapcNet(len(self.scaling.appliances), self.residual_branch)
+        return RapcNet(len(self.scaling.appliances), self.residual_branch, self.geometry.length)
 
     def rescale(self, outputs: Outputs) -> Outputs:
         scale_w = {"appliances": self.per_appliance("std_w"), "residual": jnp.float32(self.scaling.residual_std_w)}

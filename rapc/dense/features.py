@@ -1,32 +1,26 @@
 """What the network sees of the aggregate: its steps, and its height above the base load."""
 
-from collections.abc import Callable
-
 import jax.numpy as jnp
 from jax import Array, lax
 
 
 def earlier(x: Array, samples: int) -> Array:
-    """`x[:, t - samples]`, where the first or last sample stands in for those past the edge."""
-    if samples > 0:
-        return jnp.concatenate([jnp.repeat(x[:, :1], samples, axis=1), x], axis=1)[:, : x.shape[1]]
-    return jnp.concatenate([x[:, -samples:], jnp.repeat(x[:, -1:], -samples, axis=1)], axis=1)[:, : x.shape[1]]
+    """`x[:, t - samples]`, where the first sample stands in for those before it."""
+    return jnp.concatenate([jnp.repeat(x[:, :1], samples, axis=1), x], axis=1)[:, : x.shape[1]]
 
 
-def _rolling(x: Array, combine: Callable[[Array, Array], Array], width: int, direction: int) -> Array:
-    """Over `width` samples, a power of 4, in as many passes as the exponent."""
-    step = direction
-    while abs(step) < width:
-        x = combine(combine(x, earlier(x, step)), combine(earlier(x, 2 * step), earlier(x, 3 * step)))
-        # XLA would fuse the passes, and read every sample of the window after all.
-        x, step = lax.optimization_barrier(x), 4 * step
+def _lowest(x: Array, padding: tuple[int, int]) -> Array:
+    """Of each sample and that many before and after it: a power of 4 in all, in as many passes as the exponent."""
+    x, step = jnp.pad(x, [(0, 0), padding], "edge"), 1
+    while step <= sum(padding):
+        x, step = lax.reduce_window(x, jnp.inf, lax.min, (1, 4), (1, 1), "VALID", window_dilation=(1, step)), 4 * step
     return x
 
 
 def excess(aggregate_w: Array, width: int, causal: bool) -> Array:
     """Power above the base load: the highest level held for `width` samples or, if causal, the last ones' lowest."""
-    lowest = _rolling(aggregate_w, jnp.minimum, width, 1)
-    return aggregate_w - (lowest if causal else _rolling(lowest, jnp.maximum, width, -1))
+    lowest = _lowest(aggregate_w, (width - 1, 0))
+    return aggregate_w - (lowest if causal else -_lowest(-lowest, (0, width - 1)))
 
 
 def _squashed(watts: Array, knee_w: float) -> Array:

@@ -15,7 +15,8 @@ def share(aggregate_w: Array, state: Array, level_w: Array, least_w: Array) -> d
     then its median power.
     """
     aggregate_w = jnp.maximum(aggregate_w, 0)
-    wanted_w = jnp.where(state > 0, jnp.maximum(level_w, least_w), 0)
-    scale = jnp.minimum(_MARGIN * aggregate_w / jnp.maximum(wanted_w.sum(axis=-1), 1e-3), 1)
-    watts = wanted_w * scale[..., None]
-    return {"appliances": watts, "residual": jnp.maximum(aggregate_w - watts.sum(axis=-1), 0), "on": nn.sigmoid(state)}
+    # A CPU vectorises what follows only where the short axis of appliances does not come last.
+    wanted_w = jnp.moveaxis(jnp.where(state > 0, jnp.maximum(level_w, least_w), 0), -1, 0)
+    watts = wanted_w * jnp.minimum(_MARGIN * aggregate_w / jnp.maximum(wanted_w.sum(axis=0), 1e-3), 1)[None]
+    residual_w = jnp.maximum(aggregate_w - watts.sum(axis=0), 0)
+    return {"appliances": jnp.moveaxis(watts, 0, -1), "residual": residual_w, "on": nn.sigmoid(state)}

@@ -4,5 +4,21 @@ from rapc.layers.attention import attend, dropout
 from rapc.layers.batch_norm import BatchNorm
 from rapc.layers.convolution import Conv, conv, patches
 from rapc.layers.pooling import SEQ2POINT, ConvStack, max_pool, peak
+from rapc.layers.projection import Linear, project
+from rapc.layers.sliding import Sliding
 
-__all__ = ["SEQ2POINT", "BatchNorm", "Conv", "ConvStack", "attend", "conv", "dropout", "max_pool", "patches", "peak"]
+__all__ = [
+    "SEQ2POINT",
+    "BatchNorm",
+    "Conv",
+    "ConvStack",
+    "Linear",
+    "Sliding",
+    "attend",
+    "conv",
+    "dropout",
+    "max_pool",
+    "patches",
+    "peak",
+    "project",
+]

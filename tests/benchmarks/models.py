@@ -10,8 +10,9 @@ from data_pipeline import cache, scaling
 from data_pipeline.appliances import APPLIANCES, THRESHOLDS_W
 from data_pipeline.labels import label
 from data_pipeline.sources import find_houses, layouts
+from experiments.engine.forward import Forward
 from experiments.engine.loop import Trainer
-from experiments.engine.members import Member
+from experiments.engine.members import Member, take
 from experiments.engine.step import compile_steps
 from experiments.evaluation import complexity
 from experiments.inference.model import Model
@@ -30,10 +31,16 @@ def trainer_of(model, appliances=5, seeds=3, **settings):
     return Trainer(task, [Member(seed) for seed in range(seeds)], labelled_windows(task, [house], "train"))
 
 
-def prediction(name, samples):
-    trainer = trainer_of(name, seeds=1)
+def prediction(name, samples, **settings):
+    trainer = trainer_of(name, seeds=1, **settings)
     model = Model(name, trainer.task, trainer.members, jax.device_get(trainer.start().variables), [])
     return partial(model.predict, [recording(np.arange(samples), np.random.default_rng(0).gamma(1, 500, samples))])
+
+
+def each_window(trainer, count):
+    states = trainer.start()
+    own = take(jax.device_get((states.variables, states.numbers)), 0)
+    return partial(Forward(trainer.task), *own, trainer.train.inputs, count)
 
 
 def bare_step_s(trainer, rounds):
@@ -51,8 +58,10 @@ def bare_step_s(trainer, rounds):
 
 
 def run(config, folder):
-    dense_s, point_s = race([prediction("rapc-dense", 2_000_000), prediction("rapc", 10_000)], config.rounds)
-    row("`rapc-dense`: predicting a million samples", dense_s / 2, "`rapc`", point_s * 100)
+    works = [prediction("rapc-dense", 2_000_000), prediction("rapc", 20_000), each_window(trainer_of("rapc"), 5000)]
+    dense_s, shared_s, alone_s = race(works, config.rounds)
+    row("`rapc-dense`: predicting a million samples", dense_s / 2, "`rapc`, window by window", alone_s * 200)
+    row("`rapc-dense`: predicting a million samples", dense_s / 2, "`rapc`, sharing convolutions", shared_s * 50)
 
     for model, steps in [("rapc-dense", 300), ("rapc", 128)]:
         flags = {"train": ("2", "3", "5"), "val": ("9:..2%",), "settings": (f"steps_per_epoch={steps}",), "epochs": 2}

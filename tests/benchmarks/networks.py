@@ -7,14 +7,11 @@ its own convolution, GRU and attention kernels, and trains its three seeds in tu
 from functools import partial
 from itertools import product
 
-import jax
 import numpy as np
 import torch
 
 from data_pipeline.windows import in_batches
-from experiments.engine.forward import Forward
-from experiments.engine.members import take
-from tests.benchmarks.models import trainer_of
+from tests.benchmarks.models import each_window, prediction, trainer_of
 from tests.benchmarks.timing import race, row
 from tests.reference import bert_twin, rapc_twin
 
@@ -30,10 +27,9 @@ def twin_loss(twin, batch):
 
 def compare(model, precision, config):
     point = model == "rapc"
-    steps, batch, predicted = (32, 128, 8192) if point else (1, config.bert_batch, 128)
+    steps, batch, predicted = (32, 128, 8192) if point else (2, config.bert_batch, 64)
     trainer = trainer_of(model, 5 if point else 1, steps_per_epoch=steps, batch_size=batch, precision=precision)
     task, windows, states = trainer.task, trainer.train, trainer.start()
-    forward, own = Forward(task), take(jax.device_get((states.variables, states.numbers)), 0)
     autocast = partial(torch.autocast, "cpu", torch.bfloat16, enabled=precision == "bfloat16")
 
     def twins(compiled):
@@ -63,8 +59,10 @@ def compare(model, precision, config):
     peers = {name: twins(name == "compiled") for name in ["eager", *["compiled"] * config.compile]}
     works = {
         f"three-seed step of {batch}": (partial(trainer.train_epoch, states, 1), train, steps),
-        "inference, per window": (partial(forward, *own, windows.inputs, predicted), predict, predicted),
+        "inference, per window": (each_window(trainer, predicted), predict, predicted),
     }
+    if point:
+        works["a recording, per sample"] = (prediction(model, predicted, precision=precision), predict, predicted)
     for work, (ours, theirs, units) in works.items():
         ours_s, *peer_s = race([ours, *(partial(theirs, pairs) for pairs in peers.values())], config.rounds)
         best = list(peers)[np.argmin(peer_s)]

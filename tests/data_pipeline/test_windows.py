@@ -35,15 +35,25 @@ def test_windows_are_all_the_stretches_that_cross_no_gap_or_split(times, geometr
         np.testing.assert_array_equal(batch.targets.appliance_w[..., 0], centres)
 
 
-@given(bins, geometries)
-def test_a_padded_cover_predicts_each_sample_once_from_its_own_segment(times, geometry):
-    house = recording(times)
-    cover = Cover(house.segments, geometry, pad=True)
+@given(bins, geometries, st.booleans(), st.integers(1, 9))
+def test_a_cover_predicts_each_sample_once_from_its_own_segment(times, geometry, pad, joined):
+    house, expected_rows, expected = recording(times), [], []
+    for start, stop in house.segments:
+        margins = (geometry.before, geometry.span - 1 + geometry.after) if pad else 0
+        padded = np.pad(house.aggregate_w[start:stop], margins, "edge")
+        for at in range(0, len(padded) - geometry.length + 1, geometry.span):
+            first = start + at + geometry.before * (not pad)
+            expected_rows += range(first, min(first + geometry.span, stop))
+            expected += [padded[at + n : at + n + geometry.before + 1 + geometry.after] for n in range(geometry.span)]
+        del expected[len(expected_rows) :]
+
+    cover = Cover(house.segments, geometry, pad, joined)
+
     inputs = cover.inputs(house.aggregate_w, np.arange(len(cover)))
     rows, inside = cover.predicted(slice(None))
-    assert rows.tolist() == list(range(len(times)))
-    assert inputs[:, geometry.before : geometry.before + geometry.span][inside].tolist() == times
-    assert set(np.diff(inputs).ravel()) <= {0, 1}
+    seen = np.lib.stride_tricks.sliding_window_view(inputs, geometry.before + 1 + geometry.after, axis=1)[inside]
+    assert rows.tolist() == expected_rows and seen.tolist() == np.array(expected).tolist()
+    assert inside.any(axis=1).all() and (not pad or expected_rows == list(range(len(times))))
 
 
 def test_without_padding_samples_that_lack_a_full_window_are_left_out():

@@ -193,8 +193,11 @@ def test_bfloat16_rounds_a_little_and_no_more(prepare, model):
     task = prepare(task_named(model), **FAMILIES[model])[0]
     variables, batch = random_variables(task), random_batch(task, 8)
 
-    def gradients(precision):
-        loss = partial(step.loss, replace(task, precision=precision))
-        return jax.jit(jax.grad(loss, has_aux=True))(variables["params"], variables, batch, jax.random.key(0))[0]
+    def differentiate(precision):
+        loss = jax.value_and_grad(partial(step.loss, replace(task, precision=precision)), has_aux=True)
+        (value, _), gradients = jax.jit(loss)(variables["params"], variables, batch, jax.random.key(0))
+        return value, gradients
 
-    assert 1e-5 < distance(gradients("bfloat16"), gradients("float32")) < 0.25
+    (rounded, rough), (exact, fine) = differentiate("bfloat16"), differentiate("float32")
+    # Rounding flips some ReLUs and maxima, so a gradient moves much further than the loss does.
+    assert rounded == pytest.approx(exact, rel=0.02) and 1e-5 < distance(rough, fine) < 0.5

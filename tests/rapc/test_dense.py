@@ -39,7 +39,7 @@ def test_any_states_and_levels_give_feasible_watts(aggregate_w, state, level_w):
     found = jax.device_get(SHARE(aggregate_w, state, level_w, np.full((1, 5), 20, np.float32)))
     watts, drawn_w = found["appliances"].astype(np.float64), np.maximum(aggregate_w, 0)
     assert (watts >= 0).all() and (found["residual"] >= 0).all() and (watts.sum(axis=1) <= drawn_w).all()
-    np.testing.assert_allclose(watts.sum(axis=1) + found["residual"], drawn_w, rtol=1e-6)
+    np.testing.assert_allclose(watts.sum(axis=1) + found["residual"], drawn_w, rtol=1e-6, atol=1e-20)
 
 
 def test_sharing_by_hand():
@@ -76,7 +76,7 @@ def test_the_base_load_agrees_with_scipy():
 def test_chunks_equal_one_pass_and_lose_no_sample(period_s, look_ahead_s):
     own = model(period_s, look_ahead_s)
     geometry, margin = own.task.geometry, 128 * own.task.network().grain
-    aggregate_w = noise(2 * geometry.span + 77)
+    aggregate_w = noise(own.task.windows_joined * geometry.span + 777)
     times = np.r_[np.arange(len(aggregate_w)), 10**6]
     blocks = list(own.estimates(recording(times, np.r_[aggregate_w, 300], period_s=period_s), 0))
     assert np.concatenate([rows for rows, _ in blocks]).tolist() == list(range(len(times)))
@@ -91,8 +91,9 @@ def test_a_causal_model_uses_its_look_ahead_and_no_more(period_s, look_ahead_s, 
     own = model(period_s, look_ahead_s)
     apply, before_w, first_moved = jax.jit(own.task.apply), noise(1024), []
     for cut in range(700, 765, 7):
-        windows_w = np.stack([before_w, np.r_[before_w[:cut], noise(1024 - cut, cut)]])
-        state = np.array(apply(own.own(0)[0], windows_w)[0]["state"])
+        # One call each, as the rows of one batch may round differently.
+        windows_w = (before_w, np.r_[before_w[:cut], noise(1024 - cut, cut)])
+        state = [np.array(apply(own.own(0)[0], window_w[None])[0]["state"][0]) for window_w in windows_w]
         first_moved.append(cut - (state[0] != state[1]).any(axis=1).argmax())
     assert max(first_moved) == ahead == own.task.delay
 

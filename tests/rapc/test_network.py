@@ -45,6 +45,17 @@ def test_the_convolution_and_its_gradients_equal_jaxs_own(length, channels, taps
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), ours, theirs)
 
 
+@pytest.mark.parametrize("context", [299, 150, 3])
+def test_windows_that_share_their_convolutions_equal_each_window_alone(context):
+    task = Rapc(context=context)
+    apply, variables = jax.jit(task.apply), random_variables(task, size=0.06)
+    row_w = np.random.default_rng(0).gamma(1, 700, task.geometry.length + 36).astype(np.float32)
+    alone = apply(variables, np.lib.stride_tricks.sliding_window_view(row_w, task.geometry.length))[0]
+    for name, shared in apply(variables, row_w[None])[0].items():
+        np.testing.assert_allclose(shared[0], alone[name][:, 0], rtol=1e-5)
+        assert np.ptp(shared[0], axis=0).min() > 1e-4 * shared.max()
+
+
 def test_dropout_drops_its_share_with_no_pattern():
     first, second = (np.array(layers.dropout(jnp.ones((500, 512)), 0.1, jax.random.key(k))) for k in (0, 1))
     assert (first == 0).mean() == pytest.approx(0.1, abs=0.003) and first.mean() == pytest.approx(1, abs=0.003)

@@ -1,0 +1,54 @@
+"""Matrix products whose gradients are fast on a CPU, where only an untransposed left operand has a fast kernel."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+_NARROW = 128
+
+
+def transposed(rows: Array) -> Array:
+    """`rows.T` for a tall matrix, laid out anew. A product with the identity does a narrow one faster than a copy."""
+    if jax.default_backend() != "cpu":
+        return rows.T
+    if rows.shape[1] > _NARROW:
+        return lax.optimization_barrier(rows.T)
+    return lax.dot_general(jnp.eye(rows.shape[1], dtype=rows.dtype), rows, (((1,), (1,)), ((), ())))
+
+
+def _crossed(left: Array, right: Array) -> Array:
+    """`left.T @ right`, transposing the narrower."""
+    if left.shape[1] > right.shape[1]:
+        return lax.optimization_barrier(transposed(right) @ left).T
+    return transposed(left) @ right
+
+
+@jax.custom_vjp
+def project(rows: Array, kernel: Array) -> Array:
+    """`rows @ kernel`, for many rows."""
+    return rows @ kernel
+
+
+project.defvjp(
+    lambda rows, kernel: (rows @ kernel, (rows, kernel)),
+    lambda saved, g: (g @ saved[1].T, _crossed(saved[0], g)),
+)
+
+
+class Linear(nn.Module):
+    """Flax's `Dense` over the last axis. With several `parts`, each share of the features is an array of its own."""
+
+    features: int
+    initial: nn.initializers.Initializer
+    parts: int = 1
+
+    @nn.compact
+    def __call__(self, x: Array) -> Any:
+        kernels = jnp.split(self.param("kernel", self.initial, (x.shape[-1], self.features)), self.parts, 1)
+        biases = jnp.split(self.param("bias", self.initial, (self.features,)), self.parts)
+        rows = x.reshape(-1, x.shape[-1])
+        found = [(project(rows, k) + b[None]).reshape(*x.shape[:-1], -1) for k, b in zip(kernels, biases, strict=True)]
+        return found if self.parts > 1 else found[0]
