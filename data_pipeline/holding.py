@@ -5,6 +5,8 @@ import numpy as np
 from data_pipeline.recording import ranges
 from data_pipeline.resample import MAX_AGGREGATE_W, MAX_FROZEN_S, MAX_SILENCE_S, Channel
 
+MAX_BRIDGE_S = 3600
+
 
 class Holder:
     """A reading holds until the next. A bin is the mean over the time that readings held, if that is half of it.
@@ -46,6 +48,23 @@ class Holder:
         waiting = max(int(np.searchsorted(first, first[-1])) - 1, 0)
         self._time_ms, self._watts = time_ms[waiting:], watts[waiting:]
         return Channel(bins[ready], means[ready].astype(np.float32))
+
+
+class Bridge:
+    """Fills short gaps with the sample before them, so that one lost reading does not hide the past from a model."""
+
+    def __init__(self, period_s: float) -> None:
+        self._longest = MAX_BRIDGE_S // period_s + 1
+        self._last = Channel(np.zeros(0, np.int64), np.zeros(0, np.float32))
+
+    def __call__(self, found: Channel) -> tuple[Channel, np.ndarray]:
+        """The next bins with their filling, and which of them were measured."""
+        bins, watts = np.r_[self._last.bins, found.bins], np.r_[self._last.watts, found.watts]
+        new, self._last = slice(len(self._last.bins), None), Channel(bins[-1:], watts[-1:])
+        steps = np.diff(bins, append=bins[-1:] + 1)
+        repeats = np.where((steps > 0) & (steps <= self._longest), steps, 1)
+        offsets = ranges(repeats)
+        return Channel((np.repeat(bins, repeats) + offsets)[new], np.repeat(watts, repeats)[new]), offsets[new] == 0
 
 
 class Screen:

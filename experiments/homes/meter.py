@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import InputError
-from data_pipeline.holding import Holder, Screen
+from data_pipeline.holding import MAX_BRIDGE_S, Bridge, Holder, Screen
 from data_pipeline.meters.options import Reading
 from data_pipeline.meters.power import counted
 from data_pipeline.meters.readings import Readings, naming, read_meter
@@ -50,35 +50,48 @@ def columns(model: Model, time_ms: np.ndarray, aggregate_w: np.ndarray, seeds: S
     return found | {"residual": residual_w} | chances
 
 
+def only(measured: np.ndarray, block: Columns) -> Iterator[Columns]:
+    """The block's measured rows, if it has any."""
+    if measured.any():
+        yield block if measured.all() else {name: values[measured] for name, values in block.items()}
+
+
 def left_out(counts: dict[str, int]) -> list[str]:
     """Notes on a screen's counts."""
     return [note for fault, count in counts.items() for note in counted(count, _LEFT_OUT[fault])]
 
 
-def _on_grid(readings: Readings, period_s: float) -> tuple[Recording, list[str]]:
-    each = (readings.hold_s or MAX_SILENCE_S) / period_s + 3
-    most = int(min(np.ptp(readings.time_ms) / 1000 / period_s + 3, len(readings.time_ms) * each))
+def _on_grid(readings: Readings, period_s: float) -> tuple[Recording, np.ndarray, list[str]]:
+    """The samples with short gaps bridged, which of them were measured, and notes."""
+    starts = range(0, len(readings.time_ms), _PIECE)
+    longest_ms = 1000 * ((readings.hold_s or MAX_SILENCE_S) + MAX_BRIDGE_S + 3 * period_s)
+    steps_ms = (np.diff(readings.time_ms[start : start + _PIECE + 1]) for start in starts)
+    most = int(sum(np.minimum(steps, longest_ms).sum() for steps in steps_ms) / 1000 / period_s + 3)
     if most > MAX_SAMPLES:
         raise InputError(f"it spans more than {MAX_SAMPLES:,} samples of {period_s:g} s. Split it into several files.")
     # Memory that is never written is never taken, so room for the most costs nothing.
-    grid_ms, aggregate_w, filled = np.empty(most, np.int64), np.empty(most, np.float32), 0
-    holder, screen = Holder(period_s, readings.hold_s), Screen()
-    for start in range(0, len(readings.time_ms), _PIECE):
+    grid_ms, aggregate_w, measured = (np.empty(most, kind) for kind in (np.int64, np.float32, bool))
+    holder, screen, bridge, filled = Holder(period_s, readings.hold_s), Screen(), Bridge(period_s), 0
+    for start in starts:
         time_ms, piece = readings.time_ms[start : start + _PIECE], readings.watts[start : start + _PIECE]
-        found = holder.feed(time_ms, screen(time_ms, piece), last=start + _PIECE >= len(readings.time_ms))
+        found, real = bridge(holder.feed(time_ms, screen(time_ms, piece), last=start == starts[-1]))
         rows = slice(filled, filled := filled + len(found.bins))
-        grid_ms[rows], aggregate_w[rows] = found.bins * round(period_s * 1000), found.watts
+        grid_ms[rows], aggregate_w[rows], measured[rows] = found.bins * round(period_s * 1000), found.watts, real
     notes = left_out(screen.counts)
     if not filled:
         raise InputError(" ".join(["it has no usable reading.", *notes]))
     if screen.counts["negative"] > len(readings.time_ms) / 100:
         notes.append("Solar power also lowers the readings that stay positive, so daytime estimates are less sure.")
-    return Recording("", period_s, grid_ms[:filled], aggregate_w[:filled], (), np.empty((filled, 0))), notes
+    recording = Recording("", period_s, grid_ms[:filled], aggregate_w[:filled], (), np.empty((filled, 0)))
+    return recording, measured[:filled], notes
 
 
 @dataclass(frozen=True)
 class Meter:
+    """`recording` is what the model sees. Only its `measured` samples get estimates."""
+
     recording: Recording
+    measured: np.ndarray
     model: Model
     zone: str
     understood: dict[str, str]
@@ -92,12 +105,13 @@ class Meter:
         model = one_variant(own or shipped.open_model(path, readings.finest_s, causal))
         period_s = model.task.scaling.period_s
         with naming(source):
-            recording, notes = _on_grid(readings, period_s)
+            recording, measured, notes = _on_grid(readings, period_s)
         if readings.finest_s > 1.5 * period_s:
             notes.append(f"This model was trained at {period_s:g} s, and will do badly on slower readings like these.")
         name = f"{'shipped' if path is None else path}: {model.name} at {period_s:g} s" + ", causal" * causal
         understood = readings.understood | {"Weights": name}
-        return cls(recording, model, readings.zone or "UTC", understood, readings.notes + notes + shipped.notes(path))
+        notes = readings.notes + notes + shipped.notes(path)
+        return cls(recording, measured, model, readings.zone or "UTC", understood, notes)
 
     def estimates(self) -> Iterator[Columns]:
         """In order of time, a block at a time."""
@@ -105,4 +119,5 @@ class Meter:
         for blocks in zip(*seeds, strict=True):
             rows = slice(blocks[0][0][0], blocks[0][0][-1] + 1)
             found = [outputs for _, outputs in blocks]
-            yield columns(self.model, self.recording.time_ms[rows], self.recording.aggregate_w[rows], found)
+            block = columns(self.model, self.recording.time_ms[rows], self.recording.aggregate_w[rows], found)
+            yield from only(self.measured[rows], block)

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.holding import Holder, Screen
+from data_pipeline.holding import Bridge, Holder, Screen
 from data_pipeline.meters import power
 from data_pipeline.meters.columns import Series
 from data_pipeline.meters.live import Lines, Point
@@ -20,7 +20,7 @@ from data_pipeline.meters.readings import check_hold, check_period, naming
 from data_pipeline.resample import Channel
 from experiments.config import Stream
 from experiments.engine.members import take
-from experiments.homes.meter import Columns, columns, left_out, one_variant
+from experiments.homes.meter import Columns, columns, left_out, one_variant, only
 from experiments.inference import shipped
 from experiments.inference.model import Model
 
@@ -36,11 +36,13 @@ class Follower:
         self._model, self._geometry = model, model.task.geometry
         self._seeds = jax.device_put([model.own(member) for member in range(len(model.members))])
         self._period_ms = round(model.task.scaling.period_s * 1000)
+        self._bridge = Bridge(model.task.scaling.period_s)
         self._restart(0)
 
     def _restart(self, first_bin: int) -> None:
-        """Samples are counted from the segment's first. `_watts` holds those from `_dropped` on."""
-        self._first_bin, self._watts, self._dropped, self._done = first_bin, np.zeros(0, np.float32), 0, 0
+        """Samples are counted from the segment's first. The arrays hold those from `_dropped` on."""
+        self._first_bin, self._dropped, self._done = first_bin, 0, 0
+        self._watts, self._measured = np.zeros(0, np.float32), np.zeros(0, bool)
 
     @property
     def _seen(self) -> int:
@@ -55,18 +57,21 @@ class Follower:
             outputs = [jax.device_get(self._model.forward.outputs(*own, window_w[None])) for own in self._seeds]
             seeds = [take(found, (0, rows - start)) for found in outputs]
             time_ms = (self._first_bin + rows) * self._period_ms
-            yield columns(self._model, time_ms, self._watts[rows - self._dropped], seeds)
+            kept = rows - self._dropped
+            yield from only(self._measured[kept], columns(self._model, time_ms, self._watts[kept], seeds))
             self._done = rows[-1] + 1
-        needed = max(self._done - self._done % span - before, self._dropped)
-        self._watts, self._dropped = self._watts[needed - self._dropped :], needed
+        spent = max(self._done - self._done % span - before - self._dropped, 0)
+        self._watts, self._measured, self._dropped = self._watts[spent:], self._measured[spent:], self._dropped + spent
 
     def feed(self, found: Channel) -> Iterator[Columns]:
-        edges = np.r_[0, np.flatnonzero(np.diff(found.bins) > 1) + 1, len(found.bins)]
+        found, measured = self._bridge(found)
+        edges = np.r_[0, np.flatnonzero(np.diff(found.bins) != 1) + 1, len(found.bins)]
         for first, stop in pairwise(edges if len(found.bins) else []):
             if found.bins[first] != self._first_bin + self._seen:
                 yield from self.finish()
                 self._restart(found.bins[first])
             self._watts = np.r_[self._watts, found.watts[first:stop]]
+            self._measured = np.r_[self._measured, measured[first:stop]]
             yield from self._until(self._seen - self._model.task.delay)
 
     def finish(self) -> Iterator[Columns]:

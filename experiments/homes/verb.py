@@ -39,7 +39,7 @@ def _one(config: Disaggregate, file: Path, out: Path, progress: Progress) -> Pag
     usage = Usage(meter, detailed=config.report is not None)
 
     def tables() -> Iterator[pa.Table]:
-        with progress("Disaggregating", len(meter.recording)) as advance:
+        with progress("Disaggregating", meter.measured.sum()) as advance:
             for block in meter.estimates():
                 usage.add(block)
                 advance(len(block["timestamp"]))

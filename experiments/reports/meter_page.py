@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from data_pipeline.recording import runs
 from experiments.reports.page import Page, render
 from experiments.reports.sheet import UNDEFINED, Sheet
 
@@ -26,8 +27,8 @@ def _duration(seconds: float) -> str:
 def _coverage(meter: "Meter", usage: "Usage") -> dict[str, str]:
     recording = meter.recording
     first, end = usage.local(recording.time_ms[[0, -1]] + [0, round(recording.period_s * 1000)])
-    span_s, covered_s = (end - first).total_seconds(), len(recording) * recording.period_s
-    gaps = len(recording.segments) - 1
+    span_s, covered_s = (end - first).total_seconds(), meter.measured.sum() * recording.period_s
+    gaps = len(recording.segments) - 1 + len(runs(~meter.measured))
     return {
         "Span": f"{first:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} {meter.zone}",
         "Gaps": f"{gaps:,}, {_duration(span_s - covered_s)} in all" if gaps else "none",

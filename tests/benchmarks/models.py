@@ -72,7 +72,7 @@ def run(config, folder):
     square = np.ones((1024, 1024), np.float32)
     flops_per_s = 2 * 1024**3 / race([lambda: jax.jit(jax.numpy.matmul)(square, square).block_until_ready()], 20)[0]
     for model in OTHERS:
-        trainer = trainer_of(model, seeds=1, steps_per_epoch=2, batch_size=32)
+        trainer = trainer_of(model, seeds=1, steps_per_epoch=8, batch_size=32)
         (step_s,) = race([partial(trainer.train_epoch, trainer.start(), 1)], config.rounds)
         floor_s = 3 * 32 * complexity.flops(trainer.task) / flops_per_s
-        row(f"`{model}`: one seed's step of 32", step_s / 2, "Its FLOPs as one matrix product", floor_s)
+        row(f"`{model}`: one seed's step of 32", step_s / trainer.steps, "Its FLOPs as one matrix product", floor_s)

@@ -11,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_pipeline.errors import InputError
-from data_pipeline.holding import Holder, Screen
+from data_pipeline.holding import Bridge, Holder, Screen
 from data_pipeline.meters.options import Reading
 from data_pipeline.meters.readings import read_meter
+from data_pipeline.resample import Channel
 from data_pipeline.sources import find_houses
 from tests.exports import EXPORTS, KWH, PLAIN, TIMES, WATTS, iso, rows
 
@@ -199,6 +200,14 @@ def test_feeding_in_pieces_equals_a_second_by_second_count(steps, hold_s, data):
     found = [holder.feed(*piece, last=number == len(cuts)) for number, piece in enumerate(pieces)]
     assert np.concatenate([part.bins for part in found]).tolist() == expected.index.tolist()
     np.testing.assert_allclose(np.concatenate([part.watts for part in found]), expected, rtol=1e-6)
+
+
+@given(st.integers(0, 4))
+def test_gaps_of_up_to_an_hour_are_bridged_in_any_pieces(cut):
+    bins, bridge = np.array([0, 1, 4, 8]), Bridge(1800)
+    (first, early), (second, late) = (bridge(Channel(part, 10.0 + part)) for part in np.split(bins, [cut]))
+    assert [*first.bins, *second.bins] == [0, 1, 2, 3, 4, 8] and [*early, *late] == [1, 1, 0, 0, 1, 1]
+    assert [*first.watts, *second.watts] == [10, 11, 11, 11, 14, 18]
 
 
 def test_export_outages_and_a_stuck_logger_are_blanked_and_counted():

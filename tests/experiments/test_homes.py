@@ -56,6 +56,12 @@ def test_gaps_stay_gaps_and_export_is_counted(nilm, meter, tmp_path):
     assert "60 readings were negative" in printed and "1, 20.0 min in all" in printed and "1.5 h, 81.8%" in printed
 
 
+def test_two_lost_readings_leave_the_other_estimates_as_they_were():
+    whole = experiments.disaggregate(pd.Series(WATTS, TIMES), probabilities=True)
+    holed = experiments.disaggregate(pd.Series(WATTS, TIMES).mask(TIMES.isin(TIMES[100:102])), probabilities=True)
+    pd.testing.assert_frame_equal(holed.filter(like="_on"), whole.filter(like="_on").drop(TIMES[100:102]), atol=0.02)
+
+
 def test_no_output_replaces_an_input_or_another_file(nilm, meter, tmp_path):
     (tmp_path / "link.csv").symlink_to(meter)
     (tmp_path / "notes.html").write_text("mine")
@@ -104,9 +110,9 @@ def streamed(lines, **flags):
 
 
 def test_streaming_equals_the_batch_through_gaps_bad_lines_and_a_stray_date():
-    count = 21_000
+    count = 45_000
     times = pd.Timestamp("2015-01-01", tz="UTC") + pd.to_timedelta(
-        np.arange(count) * 8 + 999 * (np.arange(count) > 99), "s"
+        np.arange(count) * 8 + 999 * (np.arange(count) > 99) + 9999 * (np.arange(count) > 120), "s"
     )
     watts = np.resize(WATTS, count)
     lines = rows(lambda t, w: f"{iso(t)},{w}", times, watts).splitlines()
