@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from experiments.inference.model import Model
 from tests.making import recording
@@ -10,10 +11,11 @@ from tests.making import recording
 HERE = Path(__file__).parent
 
 
-def test_a_model_of_format_1_opens_and_predicts_the_same():
-    model = Model.load(HERE / "1" / "model")
-    aggregate_w, expected_w = np.loadtxt(HERE / "1" / "expected.csv", delimiter=",", skiprows=1).T
+@pytest.mark.parametrize(("version", "name"), [("1", "gru-bert"), ("2", "rapc-dense")])
+def test_a_model_of_each_format_opens_and_predicts_the_same(version, name):
+    model = Model.load(HERE / version / "model")
+    aggregate_w, expected_w = np.loadtxt(HERE / version / "expected.csv", delimiter=",", skiprows=1).T
     ((_, watts),) = model.predict([recording(range(len(aggregate_w)), aggregate_w)])
-    assert (model.name, model.task.scaling.appliances, model.task.scaling.period_s) == ("gru-bert", ["fridge"], 8)
+    assert (model.name, model.task.scaling.appliances, model.task.scaling.period_s) == (name, ["fridge"], 8)
     np.testing.assert_allclose(watts[0, :, 0], expected_w, atol=0.05)
     assert expected_w.std() > 5
