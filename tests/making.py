@@ -1,10 +1,37 @@
 """Small inputs that several test files need."""
 
+from pathlib import Path
+
+import flax.linen as nn
 import jax
 import numpy as np
+from matplotlib.figure import Figure
 
 from data_pipeline.recording import Recording
 from data_pipeline.windows import Batch, Targets
+from experiments.engine.task import Task
+from experiments.tasks.bert import Bert
+from experiments.tasks.dense import RapcDense
+from experiments.tasks.rapc import Rapc
+
+
+class Slight(nn.Module):
+    appliances: int
+    span: int
+
+    @nn.compact
+    def __call__(self, window, train):
+        watts = nn.softplus(nn.Dense(self.appliances + 1)(window[:, : self.span, None]))
+        return {"appliances": watts[..., 1:]} | ({"residual": watts[..., 0]} if self.span == 1 else {})
+
+
+def lighten(monkeypatch):
+    """Stand-ins for the papers' networks, Muon and drawing, which are slow and have their own tests."""
+    for adapter in (Rapc, Bert):
+        monkeypatch.setattr(adapter, "network", lambda task: Slight(len(task.scaling.appliances), task.geometry.span))
+    monkeypatch.setattr(Rapc, "windows_joined", 1)
+    monkeypatch.setattr(RapcDense, "optimiser", Task.optimiser)
+    monkeypatch.setattr(Figure, "savefig", lambda figure, to, **_: to.touch() if isinstance(to, Path) else None)
 
 
 def recording(bins, aggregate_w=None, house="refit/1", period_s=8.0, **appliance_w):

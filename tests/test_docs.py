@@ -7,21 +7,17 @@ import types
 from pathlib import Path
 from pkgutil import resolve_name
 
-import flax.linen as nn
 import pytest
-from matplotlib.figure import Figure
 
 import experiments
 from data_pipeline.sources import layouts
 from experiments.cli.main import VERBS, parse
 from experiments.config import Recipe
-from experiments.engine.task import Task
 from experiments.runs import settings
 from experiments.tables import PRESETS
 from experiments.tasks import MODELS
-from experiments.tasks.dense import RapcDense
-from experiments.tasks.rapc import Rapc
 from tests.exports import PLAIN
+from tests.making import lighten
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -62,15 +58,6 @@ def test_the_toy_model_trains_and_learns_with_no_change_to_the_engine(refit, tmp
     assert learnt < 0.7 * idle and len(code.splitlines()) < 60
 
 
-class Slight(nn.Module):
-    appliances: int
-
-    @nn.compact
-    def __call__(self, window, train):
-        watts = nn.softplus(nn.Dense(self.appliances + 1)(window))
-        return {"appliances": watts[:, None, 1:], "residual": watts[:, :1]}
-
-
 def test_the_manuals_commands_and_python_run_in_order_on_a_tiny_budget(nilm, tmp_path, monkeypatch):
     """Tables, downloads and clusters have tests of their own."""
     monkeypatch.chdir(tmp_path)
@@ -81,10 +68,7 @@ def test_the_manuals_commands_and_python_run_in_order_on_a_tiny_budget(nilm, tmp
     Path("meter.csv").write_text(PLAIN)
     monkeypatch.setattr(layouts, "embedded", lambda: tmp_path / "REFIT")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PLAIN.encode())))
-    # Compiling whole networks and drawing figures would take minutes, and other tests do both.
-    monkeypatch.setattr(Rapc, "network", lambda task: Slight(len(task.scaling.appliances)))
-    monkeypatch.setattr(RapcDense, "optimiser", Task.optimiser)
-    monkeypatch.setattr(Figure, "savefig", lambda figure, to, **_: to.touch() if isinstance(to, Path) else None)
+    lighten(monkeypatch)
     tiny = {"epochs": 1, "steps_per_epoch": 1, "batch_size": 2, "context": 4, "val_stride": 20}
     parse_settings = settings.parse
     monkeypatch.setattr(settings, "parse_numbers", lambda task, given: parse_settings(task, given))

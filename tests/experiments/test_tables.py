@@ -10,6 +10,7 @@ from experiments.reports.sheet import Sheet
 from experiments.reports.text import read_csv, write_csv
 from experiments.tables import PRESETS
 from experiments.tables.pages import published
+from tests.making import lighten
 
 POINT = "--epochs 1 --set context=8 batch_size=8 steps_per_epoch=1 val_stride=50"
 SEQUENCE = "--epochs 1 --set window=16 width=8 batch_size=8 steps_per_epoch=1 val_stride=20"
@@ -33,6 +34,8 @@ NARROWED = {
         for name in ("3", "conv-ukdale", "conv-redd", "order-ukdale", "order-redd")
     },
 }
+# Between them, these build every model and draw every kind of figure.
+IN_FULL = ("dense-ukdale", "rapc-7", "rapc-8", "rapc-9", "grubert-4", "grubert-11")
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +66,8 @@ def out(tmp_path_factory):
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_preset_runs_end_to_end(nilm, data, out, name, monkeypatch):
     data = {"dense-refit": data.split()[0], "dense-ukdale": data.split()[1]}.get(name, data)
+    if name not in IN_FULL:
+        lighten(monkeypatch)
     if name == "dense-ablation":
         monkeypatch.setitem(PRESETS, name, replace(PRESETS[name], rows=PRESETS[name].rows[-2:-1]))
     code, printed, err = nilm(f"table {name} --data {data} --out {out} {NARROWED[name]}")
