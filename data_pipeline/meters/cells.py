@@ -169,9 +169,8 @@ def _headings(above: list[list[str]], width: int) -> list[str]:
 
 
 def _is_units(cells: list[str]) -> bool:
-    return any(re.fullmatch(r"\W*k?Wh?\W*", cell, re.IGNORECASE) for cell in cells) or not re.search(
-        r"\w", "".join(cells)
-    )
+    wordless = not re.search(r"\w", "".join(cells))
+    return wordless or any(re.fullmatch(r"\W*k?Wh?\W*", cell, re.IGNORECASE) for cell in cells)
 
 
 def _typed(batches: Callable[[], Iterator[pa.RecordBatch]]) -> Cells:

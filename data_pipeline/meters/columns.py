@@ -93,9 +93,8 @@ def mains(names: Sequence[str], options: Reading) -> list[int]:
         return whole
     phases = {match[1] for name in plain.values() if (match := _PHASE.search(name))}
     alike = len({_PHASE.sub("", name) for name in plain.values()}) == 1
-    if (alike and len(phases) == len(plain) > 1) or (
-        len(plain) == 1 and not _NOT_THE_HOME.fullmatch("".join(plain.values()))
-    ):
+    lone = len(plain) == 1 and not _NOT_THE_HOME.fullmatch("".join(plain.values()))
+    if lone or (alike and len(phases) == len(plain) > 1):
         return list(plain)
     which = "more than one column" if len(plain) > 1 else "no column"
     raise InputError(

@@ -59,7 +59,9 @@ def _stream(config: Any) -> int:
 def parse(arguments: Sequence[str] | None) -> Any:
     configs = {verb: getattr(experiments, verb.capitalize()) for verb in VERBS}
     description = "From a home's one power meter, tell what each appliance used."
-    return tyro.extras.subcommand_cli_from_dict(configs, prog="nilm", description=description, args=arguments)
+    return tyro.extras.subcommand_cli_from_dict(
+        configs, prog="nilm", description=description, args=arguments, config=(tyro.conf.DisallowNone,)
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

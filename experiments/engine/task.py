@@ -57,7 +57,10 @@ class Task:
     steps_per_call: ClassVar[int] = 32
     windows_per_call: ClassVar[int] = 128
     windows_joined: ClassVar[int] = 1
-    """To predict a recording, the network takes this many neighbouring windows as one long row."""
+    """To predict a recording, the network takes this many neighbouring windows as one long row.
+
+    Its outputs, and `estimate`, then cover all of their spans.
+    """
 
     @property
     def geometry(self) -> Geometry:

@@ -92,9 +92,8 @@ def check_html_out(path: Path, flag: str) -> None:
         raise InputError(f"{flag} must be an .html file, not {path}.")
     if path.name == "report.html" and (path.parent / "config.json").exists():
         raise InputError(f"{path} is a run's own report. Choose another {flag}.")
-    if path.exists() and path.stat().st_size:
-        with path.open("rb") as file:
-            if b'name="generator" content="nilmjax"' not in file.read(1000):
-                raise InputError(
-                    f"{flag} {path} holds something other than a report. Choose another name, or delete it."
-                )
+    if not (path.exists() and path.stat().st_size):
+        return
+    with path.open("rb") as file:
+        if b'name="generator" content="nilmjax"' not in file.read(1000):
+            raise InputError(f"{flag} {path} holds something other than a report. Choose another name, or delete it.")

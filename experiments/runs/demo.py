@@ -5,7 +5,7 @@ from experiments.progress import Progress, silent
 from experiments.runs.folder import Run
 from experiments.runs.training import train
 
-# A fraction of the full recipe, so that about a minute is enough.
+# A fraction of the full recipe, so that a minute or two is enough.
 SETTINGS = ("steps_per_epoch=250",)
 
 

@@ -87,9 +87,8 @@ def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
     if not config.test:
         raise InputError("Name the houses to score with --test.")
     scaling = model.task.scaling
-    houses = plan.open_data(
-        config.data or source.data, scaling.appliances, config.reading if config.data else source.reading
-    )
+    data, reading = (config.data, config.reading) if config.data else (source.data, source.reading)
+    houses = plan.open_data(data, scaling.appliances, reading)
     parts = plan.read_split(houses, config.test, scaling.period_s if config.resample else None)
     selection.check_disjoint({"test": parts})
     parts = plan.with_targets(parts, scaling.appliances, "test")

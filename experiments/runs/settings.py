@@ -77,15 +77,10 @@ def members(task: Task, config: Train) -> list[Member]:
     if len(variants) * math.prod(map(len, axes)) * len(config.seeds) > MAX_MEMBERS:
         raise InputError(f"A run holds at most {MAX_MEMBERS} members. Split the sweep over several runs.")
     found = [
-        Member(
-            seed,
-            " ".join([label, *point]).strip(),
-            parse_numbers(task, [*filter(None, own.split(",")), *point]),
-        )
+        Member(seed, " ".join([label, *point]).strip(), parse_numbers(task, [*filter(None, own.split(",")), *point]))
         for (label, _, own), point, seed in product(variants, product(*axes), config.seeds)
     ]
-    if len({(member.variant, member.seed) for member in found}) < len(found) or len(
-        dict(map(pair, config.sweep))
-    ) < len(axes):
+    distinct, swept = {(member.variant, member.seed) for member in found}, dict(map(pair, config.sweep))
+    if len(distinct) < len(found) or len(swept) < len(axes):
         raise InputError("--sweep or --variants names something twice. Give each once.")
     return found

@@ -116,11 +116,8 @@ def _pictures(narrowed: Narrowed, done: Done, data: pd.DataFrame) -> Iterator[Pi
     ours, theirs = data[is_ours], data[~is_ours]
     each = ours[~ours["appliance"].isin([JOINT, *[MEAN] * (len(preset.appliances) == 1)])]
     if drawn := [metric for metric in ("mae", "f1") if metric in preset.metrics]:
-        yield Picture(
-            "bars",
-            "Scores per appliance. Whiskers are deviations over seeds.",
-            figures.bars(each, drawn, theirs),
-        )
+        caption = "Scores per appliance. Whiskers are deviations over seeds."
+        yield Picture("bars", caption, figures.bars(each, drawn, theirs))
     if "over_ratio" in preset.metrics:
         caption = "Joint error against physical feasibility. Lower left is better."
         yield Picture("feasibility", caption, figures.feasibility(ours, theirs))

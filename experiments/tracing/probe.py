@@ -95,14 +95,7 @@ class Probe:
                 yield region, "norm", layer, term, "", np.sqrt(gram[r, t, t] / batches)
             for (t, term), (u, other) in combinations(terms, 2):
                 for name, gram in grams.items():
-                    yield (
-                        region,
-                        "cosine",
-                        name,
-                        term,
-                        other,
-                        gram[r, t, u] / np.sqrt(gram[r, t, t] * gram[r, u, u]),
-                    )
+                    yield region, "cosine", name, term, other, gram[r, t, u] / np.sqrt(gram[r, t, t] * gram[r, u, u])
                 for name, output in sums["outputs"].items():
                     yield region, "opposed", name, term, other, output["opposed"][r, t, u] / samples[r]
 

@@ -33,9 +33,7 @@ class Config:
 config = tyro.cli(Config)
 if config.tuned_allocator and os.environ.get("GLIBC_TUNABLES") != TUNED:
     os.execve(sys.executable, sys.orig_argv, os.environ | {"GLIBC_TUNABLES": TUNED})
-print(
-    "| Work | nilmjax (ms) | Against | Its time (ms) | Ratio | Peak memory |\n| --- | ---: | --- | ---: | ---: | ---: |"
-)
+print("| Work | nilmjax (ms) | Against | Its time (ms) | Ratio | Also |\n| --- | ---: | --- | ---: | ---: | ---: |")
 for part in config.parts:
     with TemporaryDirectory() as folder:
         os.environ["NILM_CACHE"] = str(Path(folder) / "cache")

@@ -43,6 +43,12 @@ def each_window(trainer, count):
     return partial(Forward(trainer.task), *own, trainer.train.inputs, count)
 
 
+def arithmetic_s(task):
+    """One window's forward FLOPs, at the pace of a large float32 matrix product. Training has three times as many."""
+    square, multiply = jax.numpy.ones((2048, 2048)), jax.jit(jax.numpy.matmul)
+    return complexity.flops(task) / (2 * 2048**3) * race([lambda: multiply(square, square).block_until_ready()], 7)[0]
+
+
 def bare_step_s(trainer, rounds):
     """With its batches on the device already."""
     steps, spread = trainer.task.steps_per_call, trainer.spread
@@ -69,10 +75,8 @@ def run(config, folder):
         step_s = bare_step_s(trainer_of(model), config.rounds)
         row(f"`{model}`: an epoch of `train`, per step", history["seconds"][-3:].sum() / steps, "Its bare step", step_s)
 
-    square = np.ones((1024, 1024), np.float32)
-    flops_per_s = 2 * 1024**3 / race([lambda: jax.jit(jax.numpy.matmul)(square, square).block_until_ready()], 20)[0]
     for model in OTHERS:
         trainer = trainer_of(model, seeds=1, steps_per_epoch=8, batch_size=32)
         (step_s,) = race([partial(trainer.train_epoch, trainer.start(), 1)], config.rounds)
-        floor_s = 3 * 32 * complexity.flops(trainer.task) / flops_per_s
-        row(f"`{model}`: one seed's step of 32", step_s / trainer.steps, "Its FLOPs as one matrix product", floor_s)
+        floor_s = 3 * 32 * arithmetic_s(trainer.task)
+        row(f"`{model}`: one seed's step of 32", step_s / trainer.steps, "Its arithmetic", floor_s)

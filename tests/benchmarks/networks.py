@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from data_pipeline.windows import in_batches
-from tests.benchmarks.models import each_window, prediction, trainer_of
+from tests.benchmarks.models import arithmetic_s, each_window, prediction, trainer_of
 from tests.benchmarks.timing import race, row
 from tests.reference import bert_twin, rapc_twin
 
@@ -58,15 +58,17 @@ def compare(model, precision, config):
     torch.compiler.reset()
     peers = {name: twins(name == "compiled") for name in ["eager", *["compiled"] * config.compile]}
     works = {
-        f"three-seed step of {batch}": (partial(trainer.train_epoch, states, 1), train, steps),
-        "inference, per window": (each_window(trainer, predicted), predict, predicted),
+        f"three-seed step of {batch}": (partial(trainer.train_epoch, states, 1), train, steps, 9 * batch),
+        "inference, per window": (each_window(trainer, predicted), predict, predicted, 1),
     }
     if point:
-        works["a recording, per sample"] = (prediction(model, predicted, precision=precision), predict, predicted)
-    for work, (ours, theirs, units) in works.items():
+        works["a recording, per sample"] = (prediction(model, predicted, precision=precision), predict, predicted, 0)
+    for work, (ours, theirs, units, passes) in works.items():
         ours_s, *peer_s = race([ours, *(partial(theirs, pairs) for pairs in peers.values())], config.rounds)
         best = list(peers)[np.argmin(peer_s)]
-        row(f"`{model}`, {precision}: {work}", ours_s / units, f"PyTorch, {best}", min(peer_s) / units)
+        best_s, floor_s = min(peer_s) / units, passes * arithmetic_s(task)
+        ceiling = f"at most {best_s / floor_s:.2f}" if passes and precision == "float32" else ""
+        row(f"`{model}`, {precision}: {work}", ours_s / units, f"PyTorch, {best}", best_s, ceiling)
 
 
 def run(config, folder):

@@ -196,7 +196,7 @@ def test_bfloat16_rounds_a_little_and_no_more(prepare, model):
     def differentiate(precision):
         loss = jax.value_and_grad(partial(step.loss, replace(task, precision=precision)), has_aux=True)
         (value, _), gradients = jax.jit(loss)(variables["params"], variables, batch, jax.random.key(0))
-        return value, gradients
+        return float(value), gradients
 
     (rounded, rough), (exact, fine) = differentiate("bfloat16"), differentiate("float32")
     # Rounding flips some ReLUs and maxima, so a gradient moves much further than the loss does.
