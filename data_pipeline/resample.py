@@ -47,21 +47,25 @@ class Grid:
             self._order = np.argsort(bins, kind="stable")
             bins = bins[self._order]
         opens = np.r_[True, bins[1:] > bins[:-1]][: len(bins)]
-        self._group = np.cumsum(opens)
-        self._group -= 1
-        self._readings = np.bincount(self._group).astype(np.int32)
+        first, self._later = np.flatnonzero(opens), np.flatnonzero(~opens)
+        # Only the bins that have more than one reading need averaging.
+        second = opens[self._later - 1]
+        self._shared, self._group = self._later[second] - 1, np.cumsum(second) - 1
+        self._readings = np.bincount(self._group) + 1
         # A house can have tens of millions of readings, so these arrays are changed in place.
-        bins = bins[opens]
-        self._repeats = np.diff(bins, append=bins[-1:] + 1)
-        self._repeats[self._repeats > -(-MAX_SILENCE_S * 1000 // period_ms)] = 1
-        bins -= np.cumsum(self._repeats)
-        bins += self._repeats
-        self.bins = np.repeat(bins, self._repeats)
+        bins = bins[first]
+        repeats = np.diff(bins, append=bins[-1:] + 1)
+        repeats[repeats > -(-MAX_SILENCE_S * 1000 // period_ms)] = 1
+        self._source = np.repeat(first, repeats)
+        bins -= np.cumsum(repeats)
+        bins += repeats
+        self.bins = np.repeat(bins, repeats)
         self.bins += np.arange(len(self.bins))
 
     def mean(self, watts: np.ndarray) -> Channel:
-        means = np.bincount(self._group, watts[self._order]) / self._readings
-        return Channel(self.bins, np.repeat(means.astype(np.float32), self._repeats))
+        watts = watts[self._order].astype(np.float32)
+        watts[self._shared] = (watts[self._shared] + np.bincount(self._group, watts[self._later])) / self._readings
+        return Channel(self.bins, watts[self._source])
 
 
 def plausible_aggregate(watts: np.ndarray) -> np.ndarray:

@@ -72,7 +72,7 @@ def read(dialect: Dialect, types: Mapping[int, pa.DataType]) -> dict[int, pa.Chu
     names = [str(position) for position in range(len(dialect.columns))]
     try:
         table = pyarrow.csv.read_csv(
-            dialect.path,
+            pa.memory_map(str(dialect.path)),
             pyarrow.csv.ReadOptions(skip_rows=dialect.first_line, column_names=names),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.separator,
@@ -95,7 +95,7 @@ def read_timed(dialect: Dialect, time: int, values: list[int]) -> tuple[np.ndarr
     """Unix times in milliseconds and columns of watts, for the rows that have a time."""
     columns = read(dialect, {time: pa.float64()} | dict.fromkeys(values, pa.float32()))
     time_s = columns[time].to_numpy()
-    timed = np.abs(time_s) < 1e11
+    timed = (time_s > -1e11) & (time_s < 1e11)
     if (~timed & ~np.isnan(time_s)).any():
         raise InputError(f"{dialect.path}: {np.nanmax(np.abs(time_s)):.0f} is not a time in Unix seconds.")
     rows = slice(None) if timed.all() else timed

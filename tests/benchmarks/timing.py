@@ -1,10 +1,16 @@
 """Rivals timed in turn, so that a noisy machine slows them alike."""
 
-import os
 import statistics
 import subprocess
 import sys
 import time
+
+# A process inherits its parent's peak, so a small parent stands between.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def race(works, rounds, warm_up=1):
@@ -20,13 +26,8 @@ def race(works, rounds, warm_up=1):
 
 def python(*arguments, stdin=None):
     """Runs a new Python process. Returns its peak resident memory in GB."""
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0, arguments
-    return usage.ru_maxrss / 1e6
+    command = [sys.executable, "-S", "-c", MEASURE, sys.executable, *map(str, arguments)]
+    return int(subprocess.run(command, stdin=stdin, capture_output=True, check=True).stdout) / 1e6
 
 
 def nilm(*arguments, stdin=None):

@@ -43,7 +43,7 @@ def run(config, folder):
         path = write_meter(folder / "meter.csv", days)
         works = [partial(disaggregate, path), partial(python, "-c", FLOOR, path, folder / "floor.parquet")]
         ours_s, floor_s = race(works, config.rounds, warm_up=int(days == 1))
-        row(f"`disaggregate`, {days:g} days", ours_s, "Its floor", floor_s, f"{peaks_gb[-1]:.2f} GB")
+        row(f"`disaggregate`, {days:g} day{'s' * (days != 1)}", ours_s, "Its floor", floor_s, f"{peaks_gb[-1]:.2f} GB")
     (decade_s,) = race([partial(disaggregate, write_meter(path, 10 * days))], 1, warm_up=0)
     row(f"`disaggregate`, {10 * days:g} days", decade_s, "10 × a tenth of it", 10 * ours_s, f"{peaks_gb[-1]:.2f} GB")
 
