@@ -23,7 +23,7 @@ class Config:
     """The share of the full size for files, such as 0.01 for small ones."""
     networks: tuple[str, ...] = ("rapc", "bert4nilm", "gru-bert", "bigru-bert")
     precisions: tuple[Literal["float32", "bfloat16"], ...] = ("float32", "bfloat16")
-    bert_batch: int = 32
+    bert_batch: int = 128
     compile: bool = True
     """Let PyTorch take the faster of eager and torch.compile."""
     tuned_allocator: bool = False
