@@ -1,4 +1,4 @@
-"""Batches made ahead of their use, on one host thread."""
+"""Batches made ahead of their use, on host threads."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -9,9 +9,11 @@ Job = TypeVar("Job")
 Made = TypeVar("Made")
 
 
-def prefetch(make: Callable[[Job], Made], jobs: Iterable[Job], depth: int = 2) -> Generator[Made, None, None]:
-    """`map(make, jobs)`, at most `depth` results ahead. Closing the generator ends the thread."""
-    with ThreadPoolExecutor(1, thread_name_prefix="nilm-prefetch") as pool:
+def prefetch(
+    make: Callable[[Job], Made], jobs: Iterable[Job], depth: int = 2, threads: int = 1
+) -> Generator[Made, None, None]:
+    """`map(make, jobs)`, at most `depth` results ahead. Closing the generator ends the threads."""
+    with ThreadPoolExecutor(threads, thread_name_prefix="nilm-prefetch") as pool:
         pending: deque[Future[Made]] = deque()
         for job in jobs:
             pending.append(pool.submit(make, job))

@@ -1,8 +1,6 @@
 """A member's outputs for any number of windows, from one compilation."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing
 
 import jax
 import numpy as np
@@ -37,20 +35,14 @@ class Forward:
         """Numbers of windows and their outputs, in order. `windows(index)` gives the inputs. Devices take turns."""
         devices = jax.local_devices()[: -(-count // (8 * self._size))]
         copies = [jax.device_put((variables, numbers), device) for device in devices]
-        waiting: deque[tuple[np.ndarray, Outputs]] = deque()
 
-        def oldest() -> tuple[np.ndarray, Outputs]:
-            index, outputs = waiting.popleft()
+        def run(index: np.ndarray) -> tuple[np.ndarray, Outputs]:
+            outputs = self.outputs(*copies[index[0] // self._size % len(copies)], windows(index))
             real = slice(index[-1] - index[0] + 1)
             return index[real], take(jax.device_get(outputs), real)
 
-        with closing(prefetch(lambda index: (index, windows(index)), in_batches(count, self._size))) as batches:
-            for turn, (index, window_w) in enumerate(batches):
-                waiting.append((index, self.outputs(*copies[turn % len(copies)], window_w)))
-                if len(waiting) > 2 * len(copies):
-                    yield oldest()
-        while waiting:
-            yield oldest()
+        # With two calls under way, an accelerator never waits for the host, nor a CPU's core for a small operation.
+        return prefetch(run, in_batches(count, self._size), 3 * len(copies), 2 * len(copies))
 
     def __call__(
         self, variables: Variables, numbers: dict[str, Array], windows: Callable[[np.ndarray], np.ndarray], count: int
