@@ -20,7 +20,7 @@ class Config:
     parts: tyro.conf.Positional[tuple[Part, ...]] = get_args(Part)
     rounds: int = 3
     scale: float = 1.0
-    """The share of the full size for files, such as 0.01 for small ones."""
+    """The share of the full size of files and of the networks' work, such as 0.01 for small ones."""
     networks: tuple[str, ...] = ("rapc", "bert4nilm", "gru-bert", "bigru-bert")
     precisions: tuple[Literal["float32", "bfloat16"], ...] = ("float32", "bfloat16")
     bert_batch: int = 128

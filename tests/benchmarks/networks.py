@@ -28,6 +28,7 @@ def twin_loss(twin, batch):
 def compare(model, precision, config):
     point = model == "rapc"
     steps, batch, predicted = (32, 128, 8192) if point else (-(-64 // config.bert_batch), config.bert_batch, 64)
+    steps, predicted = max(round(steps * config.scale), 1), max(round(predicted * config.scale), 512 if point else 16)
     trainer = trainer_of(model, 5 if point else 1, steps_per_epoch=steps, batch_size=batch, precision=precision)
     task, windows, states = trainer.task, trainer.train, trainer.start()
     autocast = partial(torch.autocast, "cpu", torch.bfloat16, enabled=precision == "bfloat16")
