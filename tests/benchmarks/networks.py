@@ -65,7 +65,8 @@ def compare(model, precision, config):
     if point:
         works["a recording, per sample"] = (prediction(model, predicted, precision=precision), predict, predicted, 0)
     for work, (ours, theirs, units, passes) in works.items():
-        ours_s, *peer_s = race([ours, *(partial(theirs, pairs) for pairs in peers.values())], config.rounds)
+        rivals = [ours, *(partial(theirs, pairs) for pairs in peers.values())]
+        ours_s, *peer_s = race(rivals, config.rounds * (1 if theirs is train and not point else 3))
         best = list(peers)[np.argmin(peer_s)]
         best_s, floor_s = min(peer_s) / units, passes * arithmetic_s(task)
         ceiling = f"at most {best_s / floor_s:.2f}" if passes and precision == "float32" else ""
