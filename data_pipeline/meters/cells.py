@@ -1,6 +1,7 @@
 """A CSV file, a Parquet file or a DataFrame as headings and blocks of columns."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -111,7 +112,7 @@ def _csv_blocks(
     try:
         with _bytes(path) as file:
             for block in pyarrow.csv.open_csv(
-                file,
+                codecs.EncodedFile(file, "utf-8", errors="replace"),
                 pyarrow.csv.ReadOptions(
                     skip_rows=first, column_names=names, block_size=40 * MAX_LINE_CHARACTERS, use_threads=False
                 ),

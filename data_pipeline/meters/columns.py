@@ -18,6 +18,8 @@ from data_pipeline.meters.options import Reading
 
 MAX_READINGS = 120_000_000
 MAX_SERIES = 500
+# Far past any real reading, and still safe to add up in single precision.
+_ABSURD = 1e20
 _TIME_NAMES = ("unix", "timestamp", "datetime", "date_time", "time")
 AGGREGATES = ("aggregate", "mains", "main")
 # Other quantities, which say so in their name or their unit, and bookkeeping.
@@ -156,7 +158,7 @@ def _read(reader: Numbers, column: pa.Array, key: str | int) -> np.ndarray:
     """Beside the power, a table of entities may hold states that are words, such as `on`."""
     if isinstance(key, str) and not holds_numbers(column[:1000]):
         return np.full(len(column), np.nan)
-    return reader(column)
+    return np.clip(reader(column), -_ABSURD, _ABSURD)
 
 
 def _narrowed(values: np.ndarray) -> np.ndarray:

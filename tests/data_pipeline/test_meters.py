@@ -60,6 +60,7 @@ SAVED = {
     "old Mac lines": PLAIN.replace("\n", "\r"),
     "a dated title": "Exported,2015-02-01 10:00:00\nMy house\n\n" + PLAIN,
     "Windows-1252": ("Zähler Küche,\n,\n" + PLAIN).encode("cp1252"),
+    "a Windows-1252 footer": (PLAIN + "Zählerstände ohne Gewähr\n").encode("cp1252"),
     "empty rows": PLAIN.replace("\n", "\n\n,\n"),
     "no header, and a closing comma": EXPORTS["emoncms"].replace("\n", ",\n"),
     "headings as words": EXPORTS["home assistant"].replace(
@@ -170,6 +171,12 @@ def test_a_damaged_export_is_read_or_refused_and_never_crashes(read, text, edits
         assert "meter.csv: " in str(error)
     else:
         assert (np.diff(found.time_ms) > 0).all() and len(found.watts) == len(found.time_ms)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_number_too_large_for_single_precision_is_read_as_huge(read):
+    watts = read(PLAIN.replace(f",{WATTS[0]}\n", ",1e39\n", 1)).watts
+    assert 1e5 < watts[0] < np.inf and watts[1:].tolist() == WATTS[1:].tolist()
 
 
 def held(seconds, watts, hold_s=None):
