@@ -115,9 +115,8 @@ def _model(config: Stream, lines: Lines, first: list[Point]) -> Model:
 def _screened(screen: Screen, time_ms: np.ndarray, watts: np.ndarray) -> np.ndarray:
     """A stream may never end, so each count of readings left out is told whenever it doubles."""
     before, kept_w = screen.counts, screen(time_ms, watts)
-    for note in left_out(
-        {fault: n for fault, n in screen.counts.items() if n.bit_length() > before[fault].bit_length()}
-    ):
+    doubled = {fault: n for fault, n in screen.counts.items() if n.bit_length() > before[fault].bit_length()}
+    for note in left_out(doubled):
         log.warning("So far, %s", note)
     return kept_w
 
