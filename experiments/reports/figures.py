@@ -117,7 +117,7 @@ def bars(summary: pd.DataFrame, metrics: Sequence[str], published: pd.DataFrame 
             )
             if published is not None and own(published)["value"].notna().any():
                 ax.plot(x, own(published)["value"], "D", color="black", mfc="white", ms=4, label="published")
-        ax.set_xticks(range(len(appliances)), appliances)
+        ax.set_xticks(range(len(appliances)), [name.replace("_", "\n") for name in appliances])
         ax.set(ylabel=heading(metric), ylim=(0, None))
         ax.grid(axis="y", color="#e6e6e6")
     legend(figure, 4)
