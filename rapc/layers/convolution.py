@@ -79,10 +79,9 @@ class Conv(nn.Module):
 
     @nn.compact
     def __call__(self, x: Any) -> Any:
-        """`x` is an array, or a `Sliding` that stands for one."""
+        """`x` is an array or, where there is no bias, a `Sliding` that stands for one."""
         kernel = self.param("kernel", nn.initializers.glorot_uniform(), (self.taps, x.shape[-1], self.features))
         y = getattr(type(x), "conv", conv)(x, kernel, self.stride, self.dilation)
-        if not self.use_bias:
-            return y
-        bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        return jax.tree.map(lambda part: part + bias[None, None], y)
+        if self.use_bias:
+            y += self.param("bias", nn.initializers.zeros, (self.features,))[None, None]
+        return y

@@ -188,8 +188,8 @@ def test_the_schedule_of_section_4_1(prepare):
     assert learning_rate(task, state._replace(plateau=state.plateau._replace(scale=1e-9))) == pytest.approx(1e-6)
 
 
-@pytest.mark.parametrize("model", ["rapc", "rapc-dense", "bigru-bert"])
-def test_bfloat16_rounds_a_little_and_no_more(prepare, model):
+@pytest.mark.parametrize(("model", "most"), [("rapc", 0.5), ("rapc-dense", 0.25), ("bigru-bert", 0.25)])
+def test_bfloat16_rounds_a_little_and_no_more(prepare, model, most):
     task = prepare(task_named(model), **FAMILIES[model])[0]
     variables, batch = random_variables(task), random_batch(task, 8)
 
@@ -199,5 +199,5 @@ def test_bfloat16_rounds_a_little_and_no_more(prepare, model):
         return float(value), gradients
 
     (rounded, rough), (exact, fine) = differentiate("bfloat16"), differentiate("float32")
-    # Rounding flips some ReLUs and maxima, so a gradient moves much further than the loss does.
-    assert rounded == pytest.approx(exact, rel=0.02) and 1e-5 < distance(rough, fine) < 0.5
+    # Rounding flips some of RAPC-Net's ReLUs and maxima, so its gradient moves much further than its loss.
+    assert rounded == pytest.approx(exact, rel=0.02) and 1e-5 < distance(rough, fine) < most
