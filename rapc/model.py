@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from rapc.activations import OUTPUT_ACTIVATIONS, OutputActivation
 from rapc.layers import BatchNorm, Conv, Sliding, peak
 
 Dense = partial(nn.Dense, kernel_init=nn.initializers.glorot_uniform())
@@ -48,10 +49,13 @@ class Branch(nn.Module):
 
     hidden: int
     outputs: int
+    activation: OutputActivation
 
     @nn.compact
     def __call__(self, h: Array) -> Array:
-        return nn.softplus(Dense(self.outputs, name="out")(nn.relu(Dense(self.hidden, name="hidden")(h))))
+        h = nn.relu(Dense(self.hidden, name="hidden")(h))
+        h = Dense(self.outputs, name="out")(h)
+        return OUTPUT_ACTIVATIONS[self.activation](h)
 
 
 class RapcNet(nn.Module):
@@ -64,6 +68,7 @@ class RapcNet(nn.Module):
     appliances: int
     residual: bool = True
     length: int = 0
+    output_activation: OutputActivation = "softplus"
 
     @nn.compact
     def __call__(self, window: Array, train: bool) -> dict[str, Array]:
@@ -76,7 +81,9 @@ class RapcNet(nn.Module):
             x = relu(ConvBlock(128, 3, dilation=dilation, name=f"dilated{number}")(x, train))
         x = x.positions(0, x.length) if sliding else x
         h = jnp.concatenate([x.mean(axis=1), peak(x, 1)], axis=-1)  # Equation 7
-        outputs = {"appliances": Branch(256, self.appliances, name="appliance_branch")(h)[:, None]}
+        outputs = {
+            "appliances": Branch(256, self.appliances, self.output_activation, name="appliance_branch")(h)[:, None]
+        }
         if self.residual:
-            outputs["residual"] = Branch(64, 1, name="residual_branch")(h)
+            outputs["residual"] = Branch(64, 1, self.output_activation, name="residual_branch")(h)
         return {name: values.swapaxes(0, 1) for name, values in outputs.items()} if sliding else outputs
