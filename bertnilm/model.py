@@ -9,6 +9,7 @@ from jax import Array
 
 from bertnilm.layers import Block, Decoder, Embedding, split
 from bertnilm.recurrent import Recurrent
+from rapc.layers import tuned_for_cpu
 
 Recurrence = Literal["none", "gru", "bigru"]
 
@@ -16,9 +17,9 @@ Recurrence = Literal["none", "gru", "bigru"]
 class BertNet(nn.Module):
     """Standardised windows [batch, time] to `appliances` [batch, time, outputs], as shares of each limit.
 
-    The transformer takes `micro_batch` windows at a time, which keeps its work in the CPU's cache, and
+    On a CPU the transformer takes `micro_batch` windows at a time, which keeps its work in the cache, and
     keeps only matrix products for the backward pass. The loss still sees the whole batch's outputs, so
-    the gradient is that of the whole batch. 0 takes the batch at once.
+    the gradient is that of the whole batch. 0 takes the batch at once, as an accelerator always does.
     """
 
     outputs: int = 1
@@ -43,12 +44,15 @@ class BertNet(nn.Module):
         x = Embedding(self.width, self.convolution, self.dropout, name="embedding")(window, embedding_key)
         if recurrent and not self.recurrence_last:
             x = Recurrent(self.width, self.recurrence == "bigru", name="gru")(x)
-        groups = len(x) // math.gcd(len(x), self.micro_batch)
-        keys = None if blocks_key is None else jax.random.split(blocks_key, groups)
-        lean = nn.remat(transform, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable)
-        in_turn = nn.scan(lean, variable_broadcast="params", split_rngs={"params": False})
-        _, x = in_turn(self, None, x.reshape(groups, -1, *x.shape[1:]), keys)
-        x = x.reshape(-1, *x.shape[2:])
+        if tuned_for_cpu():
+            groups = len(x) // math.gcd(len(x), self.micro_batch)
+            keys = None if blocks_key is None else jax.random.split(blocks_key, groups)
+            lean = nn.remat(transform, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable)
+            in_turn = nn.scan(lean, variable_broadcast="params", split_rngs={"params": False})
+            _, x = in_turn(self, None, x.reshape(groups, -1, *x.shape[1:]), keys)
+            x = x.reshape(-1, *x.shape[2:])
+        else:
+            _, x = transform(self, None, x, blocks_key)
         if not decode_early:
             x = Recurrent(self.width, self.recurrence == "bigru", name="gru")(x)
             x = Decoder(self.width, self.outputs, name="decoder")(x)

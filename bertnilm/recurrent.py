@@ -9,11 +9,14 @@ from jax import Array, lax
 from jax.nn.initializers import Initializer
 
 from bertnilm import layers
-from rapc.layers import Linear
+from rapc.layers import Linear, tuned_for_cpu
 
 Cell = Literal["gru", "lstm"]
 State = tuple[Array, ...]
 Gates = list[Array]
+
+# One time step is too little work for an accelerator, so a pass of its loop takes this many.
+UNROLL = 8
 
 
 def gru_cell(state: State, from_input: Gates, from_state: Gates) -> State:
@@ -56,7 +59,7 @@ class Direction(nn.Module):
         start = (jnp.zeros((x.shape[1], self.width), x.dtype),) * states
         # A CPU vectorises the step only if each gate's input is an array of its own.
         projected = Linear(gates * self.width, self.initial, gates, name="input")(x)
-        return lax.scan(step, start, projected, reverse=self.reverse)[1]
+        return lax.scan(step, start, projected, reverse=self.reverse, unroll=1 if tuned_for_cpu() else UNROLL)[1]
 
 
 class Recurrent(nn.Module):

@@ -1,5 +1,6 @@
 """Members spread over devices and hosts. They share nothing, so no device waits for another within an epoch."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,8 +13,15 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from data_pipeline.errors import InputError
 from experiments.engine.members import take
 from experiments.engine.state import STOPPED, State
+from rapc.layers.device import tuned_for_cpu
 
 _SPLIT = PartitionSpec("members")
+MAX_BATCH_THREADS = 8
+
+
+def batch_threads() -> int:
+    """How many threads make training batches. On a CPU the cores are needed for the steps themselves."""
+    return 1 if tuned_for_cpu() else min(os.cpu_count() or 1, MAX_BATCH_THREADS)
 
 
 class Spread:

@@ -11,6 +11,10 @@ from data_pipeline.windows import in_batches
 from experiments.engine.compiling import keep_compilations
 from experiments.engine.members import take
 from experiments.engine.task import Outputs, Task, Variables
+from rapc.layers.device import tuned_for_cpu
+
+# A task's `windows_per_call` fits a CPU's cache. An accelerator needs this many times as much to be kept busy.
+ACCELERATOR_CALL_FACTOR = 16
 
 
 class Forward:
@@ -22,12 +26,20 @@ class Forward:
             found = own.apply(variables, window_w)[0]
             return own.estimate(found, window_w) if estimates else found
 
+        def row_by_row(variables: Variables, numbers: dict[str, Array], window_w: Array) -> Outputs:
+            """A network that shares its work along a row of joined windows takes one such row at a time."""
+            each_row = jax.vmap(outputs, in_axes=(None, None, 0))(variables, numbers, window_w[:, None])
+            return jax.tree.map(lambda rows: rows[:, 0], each_row)
+
         keep_compilations()
-        self.outputs = jax.jit(outputs)
         if estimates:
             self._size = max(task.windows_per_call // task.windows_joined, 1)
         else:
             self._size = task.windows_per_call if task.geometry == task.training_geometry else task.batch_size
+        self.outputs = jax.jit(outputs)
+        if not tuned_for_cpu():
+            self._size *= ACCELERATOR_CALL_FACTOR
+            self.outputs = jax.jit(row_by_row if estimates and task.windows_joined > 1 else outputs)
 
     def batches(
         self, variables: Variables, numbers: dict[str, Array], windows: Callable[[np.ndarray], np.ndarray], count: int

@@ -1,8 +1,9 @@
 """The epoch loop: train, validate, checkpoint, and resume where a checkpoint lies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -15,7 +16,7 @@ from jax import Array
 from data_pipeline.prefetch import prefetch
 from data_pipeline.windows import Batch, Targets, Windows
 from experiments.engine import checkpoints
-from experiments.engine.devices import Spread
+from experiments.engine.devices import Spread, batch_threads
 from experiments.engine.forward import Forward
 from experiments.engine.members import Member, default_at_once, map_members, stack, take
 from experiments.engine.state import RUNNING, STATUSES, State, end_epoch, learning_rate, start
@@ -57,18 +58,29 @@ class Trainer:
         begin = jax.jit(lambda *stacked: map_members(partial(start, self.task), stacked, 1))
         return begin(seeds, numbers, pretrained)
 
+    def calls(self, epoch: int) -> Generator[tuple[Batch, np.int32], None, None]:
+        """For each compiled call, its batches on the devices, [seeds, steps, batch, ...], and how many steps are real.
+
+        Threads make them ahead of their use. A job is one seed's share of one call, and depends on no other job, so
+        the batches are the same however many threads there are.
+        """
+        orders = [self.train.shuffled(seed, epoch, self.steps, self.task.batch_size) for seed in self.spread.seeds]
+        size = min(self.task.steps_per_call, self.steps)
+        firsts = range(0, self.steps, size)
+        # The last call is filled up with its last step, which does not run again.
+        call_steps = [np.minimum(np.arange(first, first + size), self.steps - 1) for first in firsts]
+        jobs = (order[None, steps] for steps in call_steps for order in orders)
+        threads = batch_threads()
+        with closing(prefetch(self.train.batch, jobs, 2 * max(threads, len(orders)), threads)) as made:
+            for first in firsts:
+                batches = jax.tree.map(lambda *seeds: np.concatenate(seeds), *islice(made, len(orders)))
+                yield self.spread.put(batches), np.int32(min(size, self.steps - first))
+
     def train_epoch(self, states: State, epoch: int, advance: Advance = ignore) -> tuple[State, np.ndarray]:
         """The states after one epoch, and each member's mean loss."""
-        order = np.stack([self.train.shuffled(s, epoch, self.steps, self.task.batch_size) for s in self.spread.seeds])
-        size = min(self.task.steps_per_call, self.steps)
-
-        def make(first: int) -> tuple[Batch, np.int32]:
-            steps = np.minimum(np.arange(first, first + size), self.steps - 1)
-            return self.spread.put(self.train.batch(order[:, steps])), np.int32(min(size, self.steps - first))
-
         states = self.spread.scatter(states)
         totals: list[Array] = []
-        with closing(prefetch(make, range(0, self.steps, size))) as calls:
+        with closing(self.calls(epoch)) as calls:
             for batches, count in calls:
                 if self._compiled is None:
                     self._compiled = compile_steps(self.task, self._at_once, self.spread, states, batches)

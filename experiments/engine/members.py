@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 
 from experiments.engine.task import Task
+from rapc.layers.device import tuned_for_cpu
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def map_members(function: Callable[..., Any], stacked: tuple[Any, ...], at_once:
 
 def default_at_once(members: int) -> int:
     """A CPU is faster taking members in turn, and skips the stopped ones. Accelerators vmap them all."""
-    return 1 if jax.default_backend() == "cpu" else members
+    return 1 if tuned_for_cpu() else members
 
 
 def free_bytes() -> float:

@@ -4,9 +4,11 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal, Self
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.typing import DTypeLike
 
 from data_pipeline.augmentation import Augmentation
 from data_pipeline.labels import Labels
@@ -15,6 +17,7 @@ from data_pipeline.windows import Batch, Geometry, Targets
 
 Variables = dict[str, Any]
 Outputs = dict[str, Array]
+Precision = Literal["float32", "tensorfloat32", "bfloat16"]
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,11 @@ class Task:
     val_stride: int = 1
     """Validate on every n-th window."""
     augmentation: Augmentation = "none"
-    precision: Literal["float32", "bfloat16"] = "float32"
-    """Of the network's activations and products. The stored weights, the optimiser and the loss stay in float32."""
+    precision: Precision = "float32"
+    """Of the network's activations and products. The stored weights, the optimiser and the loss stay in float32.
+
+    `tensorfloat32` rounds the operands of products to 10 bits on a GPU that can, and is float32 elsewhere.
+    """
 
     labels: ClassVar[Labels] = "raw"
     reconstructed: ClassVar[bool] = False
@@ -102,8 +108,13 @@ class Task:
     def standardise(self, window_w: Array) -> Array:
         return (window_w - self.scaling.aggregate_mean_w) / self.scaling.aggregate_std_w
 
+    @property
+    def dtype(self) -> DTypeLike:
+        """The type of the network's activations."""
+        return jnp.bfloat16 if self.precision == "bfloat16" else jnp.float32
+
     def inputs(self, window_w: Array) -> Array:
-        return self.standardise(window_w).astype(self.precision)
+        return self.standardise(window_w).astype(self.dtype)
 
     def rescale(self, outputs: Outputs) -> Outputs:
         """The network's outputs in the units that `terms` works in."""
@@ -144,10 +155,12 @@ class Task:
         """The outputs and the variables with their running statistics updated. A key means training."""
         train = key is not None
         rngs = {} if key is None else {"dropout": key}
-        rounded = variables | {"params": optax.tree.cast(variables["params"], self.precision)}
-        outputs, updated = self.network().apply(
-            rounded, self.inputs(window_w), train, rngs=rngs, mutable=["batch_stats"]
-        )
+        rounded = variables | {"params": optax.tree.cast(variables["params"], self.dtype)}
+        # Unless it is told otherwise, a GPU multiplies float32 in TensorFloat-32.
+        with jax.default_matmul_precision("highest" if self.precision == "float32" else "default"):
+            outputs, updated = self.network().apply(
+                rounded, self.inputs(window_w), train, rngs=rngs, mutable=["batch_stats"]
+            )
         wide = {name: out.astype(jnp.float32) if out.dtype == jnp.bfloat16 else out for name, out in outputs.items()}
         return self.rescale(wide), {**variables, **updated}
 

@@ -3,6 +3,7 @@
 from rapc.layers.attention import attend, dropout
 from rapc.layers.batch_norm import BatchNorm
 from rapc.layers.convolution import Conv, conv, patches
+from rapc.layers.device import tuned_for_cpu
 from rapc.layers.pooling import SEQ2POINT, ConvStack, max_pool, peak
 from rapc.layers.projection import Linear, project
 from rapc.layers.sliding import Sliding
@@ -21,4 +22,5 @@ __all__ = [
     "patches",
     "peak",
     "project",
+    "tuned_for_cpu",
 ]

@@ -1,9 +1,11 @@
-"""Batch normalisation with a hand-written gradient."""
+"""Batch normalisation with a hand-written gradient for a CPU."""
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+
+from rapc.layers.device import tuned_for_cpu
 
 _NORM_EPSILON = 1e-3
 
@@ -15,14 +17,16 @@ def _normalise_forward(x: Array, scale: Array, bias: Array) -> tuple[tuple[Array
     return (x * (scale * inverse) + (bias - mean * scale * inverse), mean, variance), (x, mean, inverse, scale)
 
 
-@jax.custom_vjp
 def _normalise(x: Array, scale: Array, bias: Array) -> tuple[Array, Array, Array]:
-    """The output, and the batch's mean and variance, which carry no gradient."""
+    """The output, and the batch's mean and variance."""
     return _normalise_forward(x, scale, bias)[0]
 
 
 def _normalise_backward(saved: tuple[Array, ...], cotangents: tuple[Array, ...]) -> tuple[Array, Array, Array]:
-    """Two sums and one pass over the activations, where automatic differentiation takes several of each."""
+    """Two sums and one pass over the activations, where automatic differentiation takes several of each.
+
+    The mean and variance only update the running statistics, so their cotangents are not used.
+    """
     (x, mean, inverse, scale), g = saved, cotangents[0]
     dbias = g.sum(axis=(0, 1), keepdims=True)
     dscale = ((g * x).sum(axis=(0, 1), keepdims=True) - dbias * mean) * inverse
@@ -31,7 +35,8 @@ def _normalise_backward(saved: tuple[Array, ...], cotangents: tuple[Array, ...])
     return g * gain - x * slope + (mean * slope - gain * dbias / count), dscale, dbias
 
 
-_normalise.defvjp(_normalise_forward, _normalise_backward)
+_tuned_normalise = jax.custom_vjp(_normalise)
+_tuned_normalise.defvjp(_normalise_forward, _normalise_backward)
 
 
 class BatchNorm(nn.Module):
@@ -50,7 +55,8 @@ class BatchNorm(nn.Module):
         if not train:
             gain = scale * lax.rsqrt(variance.value + _NORM_EPSILON)
             return (x * gain[None, None] + (bias - mean.value * gain)[None, None]).astype(kind)
-        y, *measured = _normalise(x, scale[None, None], bias[None, None])
+        normalise = _tuned_normalise if tuned_for_cpu() else _normalise
+        y, *measured = normalise(x, scale[None, None], bias[None, None])
         for running, value in zip((mean, variance), measured, strict=True):
             running.value = self.momentum * running.value + (1 - self.momentum) * value[0, 0]
         return y.astype(kind)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from rapc.layers.device import tuned_for_cpu
 from rapc.layers.projection import project, transposed
 
 _conv = partial(lax.conv_general_dilated, dimension_numbers=("NWC", "WIO", "NWC"))
@@ -67,7 +68,9 @@ def conv(x: Array, kernel: Array, stride: int = 1, dilation: int = 1) -> Array:
     if taps == 1 or channels == 1:
         rows = patches(x, taps, stride, dilation).reshape(-1, taps * channels)
         return project(rows, kernel.reshape(-1, features)).reshape(len(x), -1, features)
-    return _wide_conv(x, kernel, stride, dilation)
+    if tuned_for_cpu():
+        return _wide_conv(x, kernel, stride, dilation)
+    return padded_conv(x, kernel, stride, dilation, same_padding(x.shape[1], taps, stride, dilation))
 
 
 class Conv(nn.Module):

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from rapc.layers.device import tuned_for_cpu
+
 _NARROW = 128
 
 
 def transposed(rows: Array) -> Array:
     """`rows.T` for a tall matrix, laid out anew. A product with the identity does a narrow one faster than a copy."""
-    if jax.default_backend() != "cpu":
-        return rows.T
     if rows.shape[1] > _NARROW:
         return lax.optimization_barrier(rows.T)
     return lax.dot_general(jnp.eye(rows.shape[1], dtype=rows.dtype), rows, (((1,), (1,)), ((), ())))
@@ -27,15 +27,19 @@ def _crossed(left: Array, right: Array) -> Array:
 
 
 @jax.custom_vjp
-def project(rows: Array, kernel: Array) -> Array:
-    """`rows @ kernel`, for many rows."""
+def _tuned_product(rows: Array, kernel: Array) -> Array:
     return rows @ kernel
 
 
-project.defvjp(
+_tuned_product.defvjp(
     lambda rows, kernel: (rows @ kernel, (rows, kernel)),
     lambda saved, g: (g @ saved[1].T, _crossed(saved[0], g)),
 )
+
+
+def project(rows: Array, kernel: Array) -> Array:
+    """`rows @ kernel`, for many rows."""
+    return _tuned_product(rows, kernel) if tuned_for_cpu() else rows @ kernel
 
 
 class Linear(nn.Module):
@@ -47,8 +51,15 @@ class Linear(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Any:
-        kernels = jnp.split(self.param("kernel", self.initial, (x.shape[-1], self.features)), self.parts, 1)
-        biases = jnp.split(self.param("bias", self.initial, (self.features,)), self.parts)
+        kernel = self.param("kernel", self.initial, (x.shape[-1], self.features))
+        bias = self.param("bias", self.initial, (self.features,))
         rows = x.reshape(-1, x.shape[-1])
-        found = [(project(rows, k) + b[None]).reshape(*x.shape[:-1], -1) for k, b in zip(kernels, biases, strict=True)]
-        return found if self.parts > 1 else found[0]
+
+        def affine(kernel: Array, bias: Array) -> Array:
+            return (project(rows, kernel) + bias[None]).reshape(*x.shape[:-1], -1)
+
+        if self.parts == 1:
+            return affine(kernel, bias)
+        if tuned_for_cpu():
+            return list(map(affine, jnp.split(kernel, self.parts, axis=1), jnp.split(bias, self.parts)))
+        return jnp.split(affine(kernel, bias), self.parts, axis=-1)

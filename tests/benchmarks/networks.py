@@ -34,7 +34,7 @@ def compare(model, precision, config):
     autocast = partial(torch.autocast, "cpu", torch.bfloat16, enabled=precision == "bfloat16")
 
     def twins(compiled):
-        made = [rapc_twin.Twin(task.scaling) if point else bert_twin.Twin(task) for _ in trainer.members]
+        made = [rapc_twin.Twin(task) if point else bert_twin.Twin(task) for _ in trainer.members]
         for twin in made if compiled else []:
             twin.compile()
         return [(twin, torch.optim.Adam(twin.parameters(), task.learning_rate, fused=True)) for twin in made]
@@ -75,4 +75,5 @@ def compare(model, precision, config):
 
 def run(config, folder):
     for precision, model in product(config.precisions, config.networks):
-        compare(model, precision, config)
+        if model != "rapc-dense" and precision != "tensorfloat32":
+            compare(model, precision, config)

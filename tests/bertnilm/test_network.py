@@ -66,6 +66,9 @@ def test_forward_pass_loss_and_gradients_agree_with_the_twin(changes):
     expected = twin.loss(twin.standardise(torch.tensor(np.array(masked.window_w))), true_w, on, chosen)
     expected.backward()
     assert value == pytest.approx(expected.item(), rel=1e-5)
+    if task.loss_form == "code":
+        fixed = twin.fixed_shape_loss(twin.standardise(torch.tensor(np.array(masked.window_w))), true_w, on, chosen)
+        assert fixed.item() == pytest.approx(expected.item(), rel=1e-5)
     gradients = as_torch(flatten_dict(gradients, sep="."))
     for name, parameter in twin.named_parameters():
         assert (gradients[name] - parameter.grad).norm() < 2e-3 * parameter.grad.norm() + 1e-7, name

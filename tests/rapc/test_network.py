@@ -63,13 +63,16 @@ def test_dropout_drops_its_share_with_no_pattern():
         assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.01
 
 
-def test_forward_pass_loss_and_gradients_agree_with_the_twin():
+@pytest.mark.parametrize(
+    ("output_activation", "loss_units"), [("softplus", "standardised"), ("abs", "watts"), ("straight-through", "mixed")]
+)
+def test_forward_pass_loss_and_gradients_agree_with_the_twin(output_activation, loss_units):
     torch = pytest.importorskip("torch")
     from tests.reference.rapc_twin import Twin, as_torch
 
-    task = Rapc()
+    task = Rapc(output_activation=output_activation, loss_units=loss_units)
     variables, batch = random_variables(task, size=0.06), random_batch(task, 8)
-    twin = Twin(task.scaling)
+    twin = Twin(task)
     twin.load_state_dict(
         as_torch({k: v for part in variables.values() for k, v in flatten_dict(part, sep=".").items()})
     )

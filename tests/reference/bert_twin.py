@@ -80,6 +80,19 @@ class Twin(nn.Module):
         margin = F.soft_margin_loss(2.0 * predicted_on - 1, 2.0 * on - 1)
         return kl + F.mse_loss(predicted, true) + margin + scaling.on_weight[0] * l1
 
+    def fixed_shape_loss(self, window, true_w, on, chosen):
+        """`loss` in the code's form, with masks in place of indexing, as a CUDA graph needs."""
+        scaling = self.task.scaling
+        predicted, true = self(window).float(), true_w / scaling.limit_w[0]
+        predicted_on = predicted.clamp(max=1) * scaling.limit_w[0] >= scaling.threshold_w[0]
+        log_predicted = F.log_softmax(torch.where(chosen, predicted / 0.1, -1e9).flatten(), 0)
+        log_true = F.log_softmax(torch.where(chosen, true / 0.1, -1e9).flatten(), 0)
+        kl = F.kl_div(log_predicted, log_true, reduction="sum", log_target=True)
+        margin = F.softplus(torch.where(predicted_on == on, -1.0, 1.0))
+        squared = (predicted - true) ** 2
+        l1 = ((predicted - true).abs() * (chosen & (on | predicted_on))).mean()
+        return (kl + ((squared + margin) * chosen).sum()) / chosen.sum() + scaling.on_weight[0] * l1
+
 
 def mask(window):
     draw = torch.rand_like(window)
