@@ -18,8 +18,8 @@ from experiments.engine import checkpoints
 from experiments.engine.forward import Forward
 from experiments.engine.members import Member, take
 from experiments.engine.task import Task, Variables
+from experiments.formats import check_format, former_settings
 from experiments.progress import Progress, silent
-from experiments.runs.folder import FORMAT, check_format
 from experiments.tasks import task_named
 
 
@@ -36,28 +36,34 @@ class Model:
     members: list[Member]
     variables: Variables
     history: list[dict[str, Any]]
+    dead_notes: list[str] | None = None
+    """Notes on the outputs that are dead on the training data. Formats 1 and 2 did not look for any."""
 
-    def save(self, path: Path) -> None:
-        facts = {
-            "format": FORMAT,
+    def save(self, path: str | Path) -> None:
+        path = Path(path)
+        if path.exists() and not checkpoints.is_checkpoint(path):
+            raise InputError(f"{path} holds something other than a model. Choose another name.")
+        metadata = {
             "model": self.name,
             "settings": self.task.settings(),
             "scaling": asdict(self.task.scaling),
             "members": [asdict(member) for member in self.members],
             "history": self.history,
+            "dead_notes": self.dead_notes,
         }
-        checkpoints.save(path, self.variables, facts)
+        checkpoints.save(path, self.variables, metadata)
 
     @classmethod
-    def load(cls, path: Path) -> "Model":
-        arrays, facts = checkpoints.load(path)
-        check_format(path, facts)
+    def load(cls, path: str | Path) -> "Model":
+        arrays, metadata = checkpoints.load(Path(path))
+        check_format(Path(path), metadata)
         try:
-            scaling = Scaling(**facts["scaling"])
-            task = task_named(facts["model"]).with_settings(facts["settings"] | {"scaling": scaling})
-            members = [Member(**member) for member in facts["members"]]
-            variables = unflatten_dict({name: array.astype(np.float32) for name, array in arrays.items()}, sep="/")
-            model = cls(facts["model"], task, members, variables, facts["history"])
+            name, scaling = metadata["model"], Scaling(**metadata["scaling"])
+            settings = former_settings(name, metadata["format"]) | metadata["settings"]
+            task = task_named(name).with_settings(settings | {"scaling": scaling})
+            members = [Member(**member) for member in metadata["members"]]
+            variables = unflatten_dict({key: array.astype(np.float32) for key, array in arrays.items()}, sep="/")
+            model = cls(name, task, members, variables, metadata["history"], metadata.get("dead_notes"))
             whole = all(len(array) == len(members) and np.isfinite(array).all() for array in arrays.values())
             # Appliances' names go into headings and file names.
             plain = all(name == canonical(name) for name in scaling.appliances) and 0 < scaling.period_s <= 3600

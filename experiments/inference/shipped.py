@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from data_pipeline.errors import InputError
+from experiments.engine.checkpoints import MARKER
 from experiments.inference.model import Model
 from experiments.runs.folder import Run
 
@@ -29,7 +30,7 @@ def locate(path: Path | None, period_s: float, causal: bool = False) -> Path:
         raise InputError("--causal chooses among sets of weights. A run is causal if it was trained with look_ahead_s.")
     if not path.exists():
         raise InputError(f"There is no model at {path}. Name a run folder written by `nilm train`.")
-    return path if (path / "_CHECKPOINT_METADATA").exists() else Run(path).file("model")
+    return path if (path / MARKER).exists() else Run(path).file("model")
 
 
 def open_model(path: Path | None, period_s: float, causal: bool = False) -> Model:

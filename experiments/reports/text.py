@@ -22,5 +22,7 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
 
 
 def read_csv(path: Path) -> pd.DataFrame:
-    frame = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(_LABELS, "str"))
+    # Given a name, pandas would take `file:runs/` for a URL and `~runs/` for a home folder.
+    with path.open("rb") as file:
+        frame = pd.read_csv(file, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(_LABELS, "str"))
     return frame.assign(**{name: frame[name].str.removeprefix("'") for name in frame.select_dtypes("str")})

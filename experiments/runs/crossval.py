@@ -14,8 +14,8 @@ from experiments.progress import Progress, silent
 from experiments.reports import run_page
 from experiments.reports.page import Page, check_out
 from experiments.reports.sheet import interval_cells, metric_sheet, summarise, with_cells
-from experiments.runs import plan
-from experiments.runs.training import train
+from experiments.runs import earlier, folder, plan
+from experiments.runs.training import run_plan
 
 
 def _folds(config: Crossval) -> dict[str, Train]:
@@ -36,9 +36,16 @@ def crossval(config: Crossval, progress: Progress = silent) -> Page:
     """Train one run per house, and summarise the scores across houses. `data` holds every fold's metrics."""
     check_out(Path(config.out))
     folds = _folds(config)
+    # Every fold is checked before any trains. Plans hold whole data sets, so they are not kept.
+    kept: earlier.Kept = {}
     for fold in folds.values():
-        plan.plan(fold)
-    runs = {house: train(fold, progress) for house, fold in folds.items()}
+        kept |= earlier.kept_settings(plan.plan(fold), lambda planned: planned.config.out)
+    for fold in folds.values():
+        if fold.out.exists():
+            folder.check_same(fold.out, earlier.keeping(plan.plan(fold), kept).identity())
+    runs = {
+        house: run_plan(earlier.keeping(plan.plan(fold), kept), fold.out, progress) for house, fold in folds.items()
+    }
     scores = pd.concat([run.metrics.assign(house=house) for house, run in runs.items()], ignore_index=True)
     shown = run_page.appliance_metrics(config.labels)
     per_house = with_cells(summarise(scores[scores["appliance"] == MEAN], ["house", "model"]))

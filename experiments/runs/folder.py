@@ -4,7 +4,7 @@ import json
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -15,31 +15,29 @@ import pandas as pd
 
 from data_pipeline import selection
 from data_pipeline.errors import InputError
-from data_pipeline.files import PARTIAL, write_text
+from data_pipeline.files import write_text
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 from experiments.evaluation.predictions import Predictions
+from experiments.formats import FORMAT, check_format
 from experiments.reports.text import read_csv
+from experiments.writing import check_writable, is_partial, remove_partials
 
-FORMAT = 2
 _LOCK = ".lock"
 _PACKAGES = ("nilmjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
 
 
-def check_format(path: Path, facts: Any) -> None:
-    if not isinstance(facts, dict) or not isinstance(facts.get("format"), int):
-        raise InputError(f"{path} was not written by nilmjax. Choose another folder.")
-    if facts["format"] > FORMAT:
-        raise InputError(
-            f"{path} has format {facts['format']}, and this release reads up to {FORMAT}. Upgrade nilmjax."
-        )
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Run:
     """A folder written by `train` or `evaluate`."""
 
     path: Path
+    later_notes: tuple[str, ...] = field(compare=False, repr=False)
+    """Notes that an earlier release did not store. A finished run's folder is never rewritten to hold them."""
+
+    def __init__(self, path: str | Path, later_notes: Sequence[str] = ()) -> None:
+        object.__setattr__(self, "path", Path(path))
+        object.__setattr__(self, "later_notes", tuple(later_notes))
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -65,7 +63,7 @@ class Run:
 
     @property
     def notes(self) -> list[str]:
-        return self.config["notes"]
+        return list(dict.fromkeys([*self.config["notes"], *self.later_notes]))
 
     @property
     def metrics(self) -> pd.DataFrame:
@@ -104,7 +102,8 @@ class Run:
     def predictions(self) -> Predictions:
         identity = self.config["identity"]
         thresholds_w = dict(zip(identity["appliances"], identity["thresholds_w"], strict=True))
-        frame = pd.read_parquet(self.file("predictions.parquet"))
+        with self.file("predictions.parquet").open("rb") as file:
+            frame = pd.read_parquet(file)
         return Predictions.from_frame(frame, identity["model"], thresholds_w, self.config["period_s"])
 
 
@@ -133,33 +132,52 @@ def write_config(path: Path, config: dict[str, Any]) -> None:
     write_text(path / "config.json", json.dumps(whole, indent=2, default=str) + "\n")
 
 
-def _check_same(path: Path, identity: dict[str, Any]) -> None:
+def add_notes(path: Path, notes: Sequence[str], model_notes: Sequence[str] = ()) -> None:
+    """Add to a claimed run's notes, and to those that go with its model. None is stored twice."""
+    config = Run(path).config
+    for key, added in [("notes", notes), ("model_notes", model_notes)]:
+        if added:
+            config[key] = list(dict.fromkeys([*config[key], *added]))
+    write_config(path, config)
+
+
+def _is_leftover(entry: Path) -> bool:
+    """Whether a run that was killed before it wrote its config would have left this."""
+    return is_partial(entry) or (entry.name == _LOCK and entry.stat().st_size == 0)
+
+
+def differences(run: Run, identity: dict[str, Any]) -> list[str]:
+    """The parts of the identity in which the stored run differs."""
+    stored, wanted = run.config.get("identity", {}), json.loads(json.dumps(identity))
+    return [key for key in wanted | stored if stored.get(key) != wanted.get(key)]
+
+
+def check_same(path: Path, identity: dict[str, Any]) -> None:
+    """Refuse a path that holds anything but this same run."""
     if path.exists() and not path.is_dir():
         raise InputError(f"--out {path} is a file. Choose a folder.")
     if (path / "config.json").exists():
-        stored, wanted = Run(path).config.get("identity", {}), json.loads(json.dumps(identity))
-        if differing := [key for key in wanted | stored if stored.get(key) != wanted.get(key)]:
+        if differing := differences(Run(path), identity):
             what = ", ".join(differing).replace("members", "seeds or sweep")
             raise InputError(
                 f"{path} holds a different run (it differs in {what}). Choose another --out, or delete that folder."
             )
-    elif path.exists() and any(not entry.name.startswith((_LOCK, PARTIAL)) for entry in path.iterdir()):
+    elif path.exists() and not all(map(_is_leftover, path.iterdir())):
         raise InputError(f"{path} holds other files. Choose a new or empty folder for --out.")
 
 
 @contextmanager
 def claim(path: Path, config: dict[str, Any]) -> Iterator[None]:
     """Hold a folder that is new, empty or this same run's, against other processes."""
-    _check_same(path, config["identity"])
+    check_same(path, config["identity"])
+    check_writable(path)
     path.mkdir(parents=True, exist_ok=True)
     try:
         with filelock.FileLock(path / _LOCK, blocking=False):
-            _check_same(path, config["identity"])
+            check_same(path, config["identity"])
             if not (path / "config.json").exists():
                 write_config(path, config)
-            # What a killed process left half written.
-            for leftover in path.glob(f"{PARTIAL}*"):
-                leftover.unlink()
+            remove_partials(path)
             yield
     except filelock.Timeout:
         raise InputError(f"Another process is writing to {path}. Wait for it, or choose another --out.") from None

@@ -20,14 +20,12 @@ from data_pipeline.windows import Geometry, Windows
 from experiments.config import Train
 from experiments.engine.members import Member
 from experiments.engine.task import Task
+from experiments.formats import identifying_settings
 from experiments.reports.caveats import REBUILT, REDUCED
 from experiments.runs import settings
 from experiments.runs.folder import scored_split
 from experiments.runs.tuning import Source
 from experiments.tasks import task_named
-
-# Runs of format 1 do not list these settings, and are the same runs as ones that have them at these values.
-_UNSTATED = (("augmentation", "none"), ("precision", "float32"))
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,8 @@ class Plan:
     splits: dict[str, list[Recording]]
     notes: list[str]
     source: Source | None = None
+    resuming_notes: tuple[str, ...] = ()
+    """What to say where the plan goes on with a run of an earlier release."""
 
     def identity(self) -> dict[str, Any]:
         """All that decides the results. Two commands with one identity are the same run."""
@@ -45,7 +45,7 @@ class Plan:
             "model": self.config.model,
             "appliances": list(self.task.scaling.appliances),
             "thresholds_w": list(self.task.scaling.threshold_w),
-            "settings": {name: v for name, v in self.task.settings().items() if (name, v) not in _UNSTATED},
+            "settings": identifying_settings(self.config.model, self.task.settings()),
             "members": [asdict(member) for member in self.members],
             "data": {role: selection.fingerprint(parts) for role, parts in self.splits.items()},
             "labels": self.config.labels,

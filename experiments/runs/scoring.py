@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 
 from data_pipeline import selection
 from data_pipeline.errors import InputError
@@ -70,12 +71,11 @@ def write_scores(out: Path, model: Model, parts: Sequence[Recording], progress: 
     config = Run(out).config
     predictions = predict(model, parts, config["identity"]["labels"], config["identity"]["edges"], progress)
     scores = metrics.score(predictions)
-    with atomic(out / "predictions.parquet") as temporary:
-        predictions.to_frame().to_parquet(temporary, index=False)
+    with atomic(out / "predictions.parquet") as temporary, temporary.open("wb") as file:
+        pyarrow.parquet.write_table(pyarrow.Table.from_pandas(predictions.to_frame(), preserve_index=False), file)
     write_csv(out / "metrics.csv", scores)
     write_csv(out / "history.csv", pd.DataFrame(model.history))
-    notes = [*config["notes"], *training_notes(model), *metrics.undefined_notes(scores)]
-    folder.write_config(out, config | {"notes": list(dict.fromkeys(notes))})
+    folder.add_notes(out, [*training_notes(model), *metrics.undefined_notes(scores)])
     page = run_page(Run(out))
     write_text(out / "report.html", replace(page, pictures=page.pictures + time_pictures(Run(out).gradients)).html())
 

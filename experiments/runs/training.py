@@ -1,10 +1,10 @@
 """`nilm train`: a plan to a trained model and its run folder."""
 
 import logging
-import shutil
-from contextlib import nullcontext
-from dataclasses import asdict
+from contextlib import nullcontext, suppress
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,17 +12,19 @@ import pandas as pd
 
 from data_pipeline.errors import InputError
 from experiments.config import Train
+from experiments.engine import checkpoints
 from experiments.engine.devices import join_hosts, wait_for_hosts
 from experiments.engine.loop import History, Trainer, fit
 from experiments.engine.members import take
 from experiments.engine.state import State
+from experiments.inference.dead_outputs import dead_output_notes
 from experiments.inference.model import Model, member_label
 from experiments.progress import Progress, silent
-from experiments.runs import folder
+from experiments.runs import earlier, folder
 from experiments.runs.folder import Run
 from experiments.runs.plan import Plan, plan
 from experiments.runs.scoring import write_scores
-from experiments.tracing.recorder import Recorder
+from experiments.tracing.recorder import Recorder, remove_record
 
 log = logging.getLogger("nilmjax")
 
@@ -64,36 +66,66 @@ def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
     return Model(config.model, planned.task, [planned.members[i] for i in usable], take(states.best, usable), history)
 
 
-def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
-    scored = "validation data." if planned.splits["val"] else "training data, which flatter the model."
-    unscored = [] if planned.splits["test"] else [f"No test house: the scores are those of the {scored}"]
-    stored = {
+def _remove_checkpoints(out: Path) -> None:
+    for stage in ("pretraining", "training"):
+        checkpoints.remove_epochs(out / "checkpoints" / stage)
+    remove_record(out / "checkpoints" / "gradients")
+    with suppress(OSError):
+        (out / "checkpoints").rmdir()
+
+
+def _stored_config(planned: Plan, out: Path) -> dict[str, Any]:
+    """What `config.json` holds at the start. `model_notes` go with the model wherever it is used."""
+    notes = list(planned.notes)
+    if not planned.splits["test"]:
+        scored = "validation data." if planned.splits["val"] else "training data, which flatter the model."
+        notes.append(f"No test house: the scores are those of the {scored}")
+    return {
         "command": asdict(planned.config) | {"out": out},
         "identity": planned.identity(),
+        "settings": planned.task.settings(),
         "data": [Path(path).resolve() for path in planned.config.data],
         "period_s": planned.task.scaling.period_s,
         "splits": {role: folder.describe(parts) for role, parts in planned.splits.items()},
         "model_notes": planned.notes,
-        "notes": planned.notes + unscored,
+        "notes": notes,
     }
-    first = jax.process_index() == 0
-    with folder.claim(out, stored) if first else nullcontext():
-        wait_for_hosts("claimed")
-        if not (out / "model").exists():
-            for note in planned.notes:
-                log.warning(note)
-            _fit(planned, out, progress).save(out / "model")
+
+
+def _trained_model(planned: Plan, out: Path, progress: Progress) -> Model:
+    """The folder's model, which is trained first if it is not there yet."""
+    training = planned.splits["train"]
+    if (out / "model").exists():
         model = Model.load(out / "model")
-        if first:
-            shutil.rmtree(out / "checkpoints", ignore_errors=True)
-        if first and not Run(out).finished:
+        return replace(model, dead_notes=dead_output_notes(model, training)) if model.dead_notes is None else model
+    for note in [*planned.notes, *planned.resuming_notes]:
+        log.warning(note)
+    model = _fit(planned, out, progress)
+    replace(model, dead_notes=dead_output_notes(model, training)).save(out / "model")
+    # The scores are those of the model as it was stored.
+    return Model.load(out / "model")
+
+
+def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
+    is_first_host = jax.process_index() == 0
+    with folder.claim(out, _stored_config(planned, out)) if is_first_host else nullcontext():
+        wait_for_hosts("claimed")
+        model = _trained_model(planned, out, progress)
+        dead_notes = model.dead_notes or []
+        wait_for_hosts("trained")
+        if is_first_host:
+            _remove_checkpoints(out)
+        if is_first_host and not Run(out).finished:
+            folder.add_notes(out, [*planned.resuming_notes, *dead_notes], model_notes=dead_notes)
             write_scores(out, model, folder.scored_split(planned.splits), progress)
     wait_for_hosts("scored")
-    return Run(out)
+    return Run(out, later_notes=[*planned.resuming_notes, *dead_notes])
 
 
 def train(config: Train, progress: Progress = silent) -> Run:
     """Train and score a model. A folder that holds this same run is resumed, or returned if it is finished."""
     if config.hosts:
         join_hosts(config.hosts)
-    return run_plan(plan(config), Path(config.out), progress)
+    planned, out = plan(config), Path(config.out)
+    kept = earlier.kept_settings(planned, lambda _: out)
+    return run_plan(earlier.keeping(planned, kept), out, progress)

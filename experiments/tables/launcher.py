@@ -18,7 +18,7 @@ from experiments.evaluation import complexity
 from experiments.progress import Progress, silent
 from experiments.reports.page import Page, check_out
 from experiments.reports.sheet import Sheet
-from experiments.runs import settings
+from experiments.runs import earlier, settings
 from experiments.runs.folder import Run, scored_split
 from experiments.runs.plan import Plan, plan
 from experiments.runs.scoring import evaluate
@@ -42,6 +42,14 @@ def _folder(planned: Plan) -> Path:
     return planned.config.out / "runs" / f"{planned.config.model}{which}-{_digest(planned.identity())}"
 
 
+def _kept_settings(jobs: list[Job]) -> earlier.Kept:
+    """Checks every run before any trains. Plans hold whole data sets, so they are not kept."""
+    kept: earlier.Kept = {}
+    for job in jobs:
+        kept |= earlier.kept_settings(plan(job.config), _folder)
+    return kept
+
+
 def _estimate_s(planned: Plan) -> float:
     seconds = 0.0
     for task in filter(None, [planned.task.pretraining(), planned.task]):
@@ -55,7 +63,8 @@ def _estimate_s(planned: Plan) -> float:
 
 def _dry_run(narrowed: Narrowed, jobs: list[Job]) -> Page:
     runs = {}
-    for planned in (plan(job.config) for job in jobs):
+    kept = _kept_settings(jobs)
+    for planned in (earlier.keeping(plan(job.config), kept) for job in jobs):
         folder = _folder(planned)
         state = "done" if Run(folder).finished else "begun" if folder.exists() else "to do"
         minutes = 0 if state == "done" else _estimate_s(planned) / 60
@@ -94,11 +103,12 @@ def _rescored(run: Run, job: Job, houses: tuple[str, ...], preset: Preset, progr
     facts = [houses, [Path(path).resolve() for path in data], *[preset.labels] * (preset.labels != job.config.labels)]
     out = run.path.with_name(f"{run.path.name}-on-{_digest(facts)}")
     flags: dict[str, Any] = {"labels": preset.labels, "edges": preset.edges, "resample": False}
-    return evaluate(Evaluate(run=run.path, out=out, test=houses, data=data, **flags), progress)
+    scored = evaluate(Evaluate(run=run.path, out=out, test=houses, data=data, **flags), progress)
+    return Run(scored.path, [*scored.later_notes, *run.later_notes])
 
 
-def _complete(narrowed: Narrowed, job: Job, progress: Progress) -> Run:
-    planned = plan(job.config)
+def _complete(narrowed: Narrowed, job: Job, kept: earlier.Kept, progress: Progress) -> Run:
+    planned = earlier.keeping(plan(job.config), kept)
     folder = _folder(planned)
     log.info("%s %s", "Reusing" if Run(folder).finished else "Running", folder)
     run = run_plan(planned, folder, progress)
@@ -119,10 +129,8 @@ def table(config: Table, progress: Progress = silent) -> Page:
         jobs = narrowed.jobs()
         if config.dry_run:
             return _dry_run(narrowed, jobs)
-        # Every run is checked before any trains. Plans hold whole data sets, so they are not kept.
-        for job in jobs:
-            plan(job.config)
-        runs = all_of([partial(_complete, narrowed, job) for job in jobs], config.cluster, progress)
+        kept = _kept_settings(jobs)
+        runs = all_of([partial(_complete, narrowed, job, kept) for job in jobs], config.cluster, progress)
         page = pages.results_page(narrowed, list(zip(jobs, runs, strict=True)))
         if other := PRESETS.get(narrowed.preset.beside):
             again = [

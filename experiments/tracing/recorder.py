@@ -1,5 +1,6 @@
 """Gradients over the course of training. Nothing here is built unless a run asks for it."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import jax
@@ -11,8 +12,22 @@ from experiments.engine.state import State
 from experiments.engine.task import Task
 from experiments.reports.text import read_csv, write_csv
 from experiments.tracing.probe import Probe
+from experiments.writing import remove_partials
 
 BATCHES = 2
+
+
+def _epoch_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[0-9]" * 6 + ".csv"))
+
+
+def remove_record(folder: Path) -> None:
+    """The folder goes too, unless someone has put other files in it."""
+    for path in _epoch_files(folder):
+        path.unlink()
+    remove_partials(folder)
+    with suppress(OSError):
+        folder.rmdir()
 
 
 class Recorder:
@@ -28,6 +43,6 @@ class Recorder:
 
     def write(self, path: Path, history: pd.DataFrame) -> None:
         """Every epoch that each member trained, and the state before the first."""
-        rows = pd.concat(map(read_csv, sorted(self._folder.glob("[0-9]*.csv"))))
+        rows = pd.concat(map(read_csv, _epoch_files(self._folder)))
         last = history.groupby(["model", "seed"])["epoch"].max()
         write_csv(path, rows[rows["epoch"] <= rows.join(last.rename("last"), on=["model", "seed"])["last"]])

@@ -1,0 +1,58 @@
+"""A run that an earlier release began keeps the settings that it had, though their defaults have changed since."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from experiments.formats import FORMAT, former_settings
+from experiments.runs import settings
+from experiments.runs.folder import Run, differences
+from experiments.runs.plan import Plan
+
+Kept = dict[str, dict[str, Any]]
+"""For each model, the former values that stand in for its defaults."""
+
+
+def _changes(planned: Plan, former: dict[str, Any]) -> dict[str, Any]:
+    """Those of the former values that the command does not state, and that differ from the plan's."""
+    stated = [name for name, _ in map(settings.pair, planned.config.settings)]
+    current = planned.task.settings()
+    return {name: value for name, value in former.items() if name not in stated and value != current[name]}
+
+
+def _as_flags(values: dict[str, Any]) -> str:
+    return " ".join(f"{name}={value}" for name, value in values.items())
+
+
+def keeping(planned: Plan, kept: Kept) -> Plan:
+    """The plan under its model's kept values, with a note that says so. What the command states still holds."""
+    changes = _changes(planned, kept.get(planned.config.model, {}))
+    if not changes:
+        return planned
+    defaults = {name: planned.task.settings()[name] for name in changes}
+    note = (
+        f"An earlier release began this work, so {planned.config.model} keeps its {_as_flags(changes)}. "
+        f"For today's defaults ({_as_flags(defaults)}), give the command a new --out."
+    )
+    return replace(planned, task=planned.task.with_settings(changes), resuming_notes=(note,))
+
+
+def kept_settings(planned: Plan, folder_of: Callable[[Plan], Path]) -> Kept:
+    """The values to keep if an earlier release, given this same command, left a run where `folder_of` puts it.
+
+    A table or a cross-validation asks this of all its runs before it trains any. Its rows or folds then share one
+    recipe, also those that had not begun.
+    """
+    model = planned.config.model
+    for stored_format in range(1, FORMAT):
+        former = former_settings(model, stored_format)
+        if not _changes(planned, former):
+            continue
+        as_it_was = keeping(planned, {model: former})
+        run = Run(folder_of(as_it_was))
+        if not (run.path / "config.json").exists() or run.config["format"] != stored_format:
+            continue
+        if not differences(run, as_it_was.identity()):
+            return {model: former}
+    return {}
