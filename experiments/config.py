@@ -1,8 +1,9 @@
 """What each verb takes. The command line builds its flags and its help from these classes."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_origin, get_type_hints
 
 from tyro.conf import Positional, arg
 
@@ -23,8 +24,23 @@ Flags = Annotated[Reading, arg(name="")]
 Model = Annotated[Positional[str], arg(metavar="MODEL", help=f"One of {', '.join(MODELS)}.")]
 
 
+class Config:
+    """From Python, a path may be given as a string, and a lone path or name in place of a tuple of them."""
+
+    def __post_init__(self) -> None:
+        for name, kind in get_type_hints(type(self)).items():
+            value = getattr(self, name)
+            if get_origin(kind) is tuple and isinstance(value, str | PathLike):
+                value = (value,)
+            if kind == tuple[Path, ...]:
+                value = tuple(map(Path, value))
+            elif kind in (Path, Path | None) and value is not None:
+                value = Path(value)
+            object.__setattr__(self, name, value)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class Recipe(Config):
     """The flags that `train` and `crossval` share."""
 
     model: Model
@@ -76,7 +92,7 @@ class Train(Recipe):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluate:
+class Evaluate(Config):
     """Score a trained run on other houses."""
 
     run: Positional[Path]
@@ -97,7 +113,7 @@ class Evaluate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Demo:
+class Demo(Config):
     """Train RAPC-Dense briefly on simulated houses, and score it on one that it never saw."""
 
     out: Path = Path("runs/demo")
@@ -105,7 +121,7 @@ class Demo:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inspect:
+class Inspect(Config):
     """Show each house's span, period and gaps, and each appliance's energy and activations."""
 
     path: Positional[Path]
@@ -116,7 +132,7 @@ class Inspect:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Simulate:
+class Simulate(Config):
     """Write simulated houses in a data set's layout."""
 
     out: Path
@@ -137,7 +153,7 @@ _TABLES = "\n".join(f"{name}: {preset.title}" for name, preset in PRESETS.items(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class Table(Config):
     """Reproduce a paper's table. Runs that are missing are trained, and the rest are reused or resumed."""
 
     name: Annotated[Positional[str], arg(metavar="NAME", help=_TABLES)]
@@ -171,7 +187,7 @@ class Table:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gradients:
+class Gradients(Config):
     """Trace each loss term's gradient: over the plane of predictions, or through a trained run."""
 
     run: Positional[Path | None] = None
@@ -189,7 +205,7 @@ class Gradients:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class Report(Config):
     """Compare runs on the samples that they share, with confidence intervals and paired differences."""
 
     runs: Positional[tuple[Path, ...]]
@@ -212,7 +228,7 @@ Trained = Annotated[Path | None, arg(metavar="RUN", help="A run folder, in place
 
 
 @dataclass(frozen=True, kw_only=True)
-class Disaggregate:
+class Disaggregate(Config):
     """Estimate what each appliance used, from a home's meter export."""
 
     files: Annotated[Positional[tuple[Path, ...]], arg(metavar="FILE ...")]
@@ -233,7 +249,7 @@ class Disaggregate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stream:
+class Stream(Config):
     """Read lines of time,power on stdin, and write one line of JSON per estimate on stdout."""
 
     model: Trained = None
@@ -246,7 +262,7 @@ class Stream:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Weights:
+class Weights(Config):
     """Train the sets of weights that ship with the package."""
 
     data: Paths
@@ -262,7 +278,7 @@ class Weights:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Download:
+class Download(Config):
     """Fetch a public data set from its publisher, and unpack it."""
 
     dataset: Positional[Literal["refit", "ukdale"]]

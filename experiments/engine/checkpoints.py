@@ -34,7 +34,7 @@ ENTRIES = (MARKER, "commit_success.txt", "orbax.checkpoint", "state")
 
 _METADATA_BYTES = 1 << 16
 _MAX_PATH_BYTES = 4096
-_PLAIN_NAME = re.compile(r"[\w .~+-]+")
+_PLAIN_NAME = re.compile(r"[\w .~+-]+(?<!\.__lock)")
 _EPOCH_NAME = re.compile(r"epoch-\d{6}")
 
 

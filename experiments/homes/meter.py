@@ -110,7 +110,7 @@ class Meter:
             notes.append(f"This model was trained at {period_s:g} s, and will do badly on slower readings like these.")
         name = f"{'shipped' if path is None else path}: {model.name} at {period_s:g} s" + ", causal" * causal
         understood = readings.understood | {"Weights": name}
-        notes = readings.notes + notes + shipped.notes(path)
+        notes = readings.notes + notes + shipped.notes(path, model)
         return cls(recording, measured, model, readings.zone or "UTC", understood, notes)
 
     def estimates(self) -> Iterator[Columns]:

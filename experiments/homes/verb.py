@@ -23,7 +23,8 @@ from experiments.homes.meter import Meter
 from experiments.homes.usage import Usage
 from experiments.progress import Progress, silent
 from experiments.reports import meter_page
-from experiments.reports.page import Page, check_html_out
+from experiments.reports.ownership import check_html_out
+from experiments.reports.page import Page
 
 log = logging.getLogger("nilmjax")
 

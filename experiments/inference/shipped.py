@@ -37,11 +37,12 @@ def open_model(path: Path | None, period_s: float, causal: bool = False) -> Mode
     return Model.load(locate(path, period_s, causal))
 
 
-def notes(path: Path | None) -> list[str]:
-    """What a reader of this model's estimates must be told."""
+def notes(path: Path | None, model: Model) -> list[str]:
+    """What a reader of the estimates must be told about this model, which was opened from `path`."""
     if path is None:
         return [
             "These are estimates. The weights learnt from 20 UK homes, and can take a freezer for a fridge, or an "
             "oven, dryer or heat pump for a wet appliance. The model card gives their accuracy."
         ]
-    return Run(Path(path)).config.get("model_notes", []) if (Path(path) / "config.json").exists() else []
+    run_notes = Run(path).config.get("model_notes", []) if (Path(path) / "config.json").exists() else []
+    return list(dict.fromkeys([*run_notes, *(model.dead_notes or [])]))

@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,16 +11,16 @@ from typing import TYPE_CHECKING
 import jinja2
 import pandas as pd
 
-from data_pipeline.errors import InputError
-from data_pipeline.files import atomic, write_text
-from experiments.reports import caveats
-from experiments.reports.sheet import Sheet, markdown_text
-from experiments.reports.text import write_csv
+from experiments.reports import caveats, ownership
+from experiments.reports.sheet import Sheet, markdown_page
+from experiments.reports.text import csv_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _DPI = 150
+_FIGURE_SUFFIXES = ("png", "pdf")
+_MAX_STEM_BYTES = 120
 
 
 def render(template: str, **values: object) -> str:
@@ -33,10 +34,17 @@ class Picture:
     caption: str
     figure: "Figure"
 
-    def data_url(self) -> str:
+    def image(self, suffix: str) -> bytes:
+        from matplotlib import rc_context
+
         image = io.BytesIO()
-        self.figure.savefig(image, format="png", dpi=_DPI)
-        return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+        # Publishers ask for TrueType fonts in place of matplotlib's default, Type 3.
+        with rc_context({"pdf.fonttype": 42}):
+            self.figure.savefig(image, format=suffix, dpi=_DPI)
+        return image.getvalue()
+
+    def data_url(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.image("png")).decode()
 
 
 @dataclass(frozen=True)
@@ -60,40 +68,31 @@ class Page:
         return render("page.html", page=self)
 
     def markdown(self) -> str:
-        tables = [f"## {markdown_text(sheet.title)}\n\n{sheet.markdown()}" for sheet in self.sheets]
-        return "\n".join([*tables, "".join(f"- {markdown_text(note)}\n" for note in self.notes)])
+        return markdown_page(self.sheets, self.notes)
 
-    def save(self, folder: Path, stem: str) -> None:
-        """`stem` as .csv, .md, .tex and .html, and each figure as .png and .pdf."""
-        from matplotlib import rc_context
-
-        write_csv(folder / f"{stem}.csv", self.data)
-        write_text(folder / f"{stem}.md", self.markdown())
-        write_text(folder / f"{stem}.tex", "\n".join(sheet.latex(self.notes) for sheet in self.sheets))
-        write_text(folder / f"{stem}.html", self.html())
+    def save(self, folder: str | Path, stem: str) -> None:
+        """`stem` as .csv, .md, .tex and .html, and each figure as .png and .pdf. No file of the user's is replaced."""
+        texts = {
+            "csv": csv_text(self.data),
+            "md": self.markdown(),
+            "tex": "\n".join(sheet.latex(self.notes) for sheet in self.sheets),
+            "html": self.html(),
+        }
+        contents = {f"{stem}.{suffix}": text.encode(errors="backslashreplace") for suffix, text in texts.items()}
         for picture in self.pictures:
-            name = re.sub(r"[^\w=]+", "-", f"{stem}-{picture.name}").strip("-")[:120]
-            for suffix in ("png", "pdf"):
-                # Publishers ask for TrueType fonts in place of matplotlib's default, Type 3.
-                with atomic(folder / f"{name}.{suffix}") as temporary, rc_context({"pdf.fonttype": 42}):
-                    picture.figure.savefig(temporary, dpi=_DPI)
+            for suffix in _FIGURE_SUFFIXES:
+                contents[f"{_figure_stem(stem, picture.name)}.{suffix}"] = picture.image(suffix)
+        ownership.write_files(Path(folder), stem, contents)
 
 
-def check_out(folder: Path) -> None:
-    """Loose results must not land among a run's own files."""
-    if folder.is_file():
-        raise InputError(f"--out {folder} is a file. Choose a folder.")
-    if (folder / "config.json").exists():
-        raise InputError(f"--out {folder} holds a run. Choose another folder, such as {folder / 'results'}.")
+def _figure_stem(stem: str, picture: str) -> str:
+    name = re.sub(r"[^\w=]+", "-", f"{stem}-{picture}").strip("-")
+    return name.encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
 
 
-def check_html_out(path: Path, flag: str) -> None:
-    if path.suffix.lower() != ".html" or path.is_dir():
-        raise InputError(f"{flag} must be an .html file, not {path}.")
-    if path.name == "report.html" and (path.parent / "config.json").exists():
-        raise InputError(f"{path} is a run's own report. Choose another {flag}.")
-    if not (path.exists() and path.stat().st_size):
-        return
-    with path.open("rb") as file:
-        if b'name="generator" content="nilmjax"' not in file.read(1000):
-            raise InputError(f"{flag} {path} holds something other than a report. Choose another name, or delete it.")
+def check_out(folder: Path, stem: str, pictures: Iterable[str] = ()) -> None:
+    """Refuse, before any long work, a folder in which a page with these pictures could not be saved."""
+    ownership.check_folder(folder)
+    names = [f"{stem}.{suffix}" for suffix in ("csv", "md", "tex", "html")]
+    names += [f"{_figure_stem(stem, picture)}.{suffix}" for picture in pictures for suffix in _FIGURE_SUFFIXES]
+    ownership.check_replaceable([folder / name for name in names], stem)

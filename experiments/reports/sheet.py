@@ -99,6 +99,11 @@ class Sheet:
         return "\n".join(lines) + "\n"
 
 
+def markdown_page(sheets: list[Sheet], notes: list[str]) -> str:
+    tables = [f"## {markdown_text(sheet.title)}\n\n{sheet.markdown()}" for sheet in sheets]
+    return "\n".join([*tables, "".join(f"- {markdown_text(note)}\n" for note in notes)])
+
+
 def spread(rows: pd.DataFrame, index: list[str], across: str) -> pd.DataFrame:
     """Long rows with a `cell` column to a grid, keeping the order in which things first appear."""
     grid = rows.pivot(index=index, columns=across, values="cell").reset_index()

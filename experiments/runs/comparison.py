@@ -14,7 +14,8 @@ from experiments.evaluation import metrics, statistics
 from experiments.evaluation.predictions import Predictions
 from experiments.progress import Progress, silent
 from experiments.reports import figures, run_page
-from experiments.reports.page import Page, Picture, check_html_out
+from experiments.reports.ownership import check_html_out
+from experiments.reports.page import Page, Picture
 from experiments.reports.sheet import interval_cells, summarise
 from experiments.runs.folder import Run
 

@@ -32,20 +32,7 @@ def _folds(config: Crossval) -> dict[str, Train]:
     return folds
 
 
-def crossval(config: Crossval, progress: Progress = silent) -> Page:
-    """Train one run per house, and summarise the scores across houses. `data` holds every fold's metrics."""
-    check_out(Path(config.out))
-    folds = _folds(config)
-    # Every fold is checked before any trains. Plans hold whole data sets, so they are not kept.
-    kept: earlier.Kept = {}
-    for fold in folds.values():
-        kept |= earlier.kept_settings(plan.plan(fold), lambda planned: planned.config.out)
-    for fold in folds.values():
-        if fold.out.exists():
-            folder.check_same(fold.out, earlier.keeping(plan.plan(fold), kept).identity())
-    runs = {
-        house: run_plan(earlier.keeping(plan.plan(fold), kept), fold.out, progress) for house, fold in folds.items()
-    }
+def _summary(config: Crossval, runs: dict[str, folder.Run]) -> Page:
     scores = pd.concat([run.metrics.assign(house=house) for house, run in runs.items()], ignore_index=True)
     shown = run_page.appliance_metrics(config.labels)
     per_house = with_cells(summarise(scores[scores["appliance"] == MEAN], ["house", "model"]))
@@ -58,6 +45,23 @@ def crossval(config: Crossval, progress: Progress = silent) -> Page:
         f"Brackets hold Student's {statistics.LEVEL:.0%} intervals over houses. "
         "Folds share training houses, so the intervals are somewhat narrow."
     )
-    page = Page(f"{config.model}, leaving one house out", notes, sheets, data=scores)
+    return Page(f"{config.model}, leaving one house out", notes, sheets, data=scores)
+
+
+def crossval(config: Crossval, progress: Progress = silent) -> Page:
+    """Train one run per house, and summarise the scores across houses. `data` holds every fold's metrics."""
+    check_out(Path(config.out), "crossval")
+    folds = _folds(config)
+    # Every fold is checked before any trains. Plans hold whole data sets, so they are not kept.
+    kept: earlier.Kept = {}
+    for fold in folds.values():
+        kept |= earlier.kept_settings(plan.plan(fold), lambda planned: planned.config.out)
+    for fold in folds.values():
+        if fold.out.exists():
+            folder.check_same(fold.out, earlier.keeping(plan.plan(fold), kept).identity())
+    runs = {
+        house: run_plan(earlier.keeping(plan.plan(fold), kept), fold.out, progress) for house, fold in folds.items()
+    }
+    page = _summary(config, runs)
     page.save(Path(config.out), "crossval")
     return page

@@ -20,7 +20,7 @@ from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 from experiments.evaluation.predictions import Predictions
 from experiments.formats import FORMAT, check_format
-from experiments.reports.text import read_csv
+from experiments.reports.text import read_csv, read_parquet
 from experiments.writing import check_writable, is_partial, remove_partials
 
 _LOCK = ".lock"
@@ -89,21 +89,11 @@ class Run:
         flags = self.config["command"].get("reading", {})
         return Reading(**flags | {"column": tuple(flags.get("column", ()))})
 
-    def seen_notes(self, parts: Sequence[Recording], whose: str = "the model's") -> list[str]:
-        """What to say of scores on these parts, if this run trained or validated on any of their samples."""
-        spans = [selection.span(part) for part in parts]
-        return [
-            f"Not a test on unseen data: some of these samples were in {whose} {name} split."
-            for role, name in [("train", "training"), ("val", "validation")]
-            if any(selection.overlap(span, seen["span"]) for span in spans for seen in self.config["splits"][role])
-        ]
-
     @cached_property
     def predictions(self) -> Predictions:
         identity = self.config["identity"]
         thresholds_w = dict(zip(identity["appliances"], identity["thresholds_w"], strict=True))
-        with self.file("predictions.parquet").open("rb") as file:
-            frame = pd.read_parquet(file)
+        frame = read_parquet(self.file("predictions.parquet"))
         return Predictions.from_frame(frame, identity["model"], thresholds_w, self.config["period_s"])
 
 

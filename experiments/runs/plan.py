@@ -22,7 +22,7 @@ from experiments.engine.members import Member
 from experiments.engine.task import Task
 from experiments.formats import identifying_settings
 from experiments.reports.caveats import REBUILT, REDUCED
-from experiments.runs import settings
+from experiments.runs import seen, settings
 from experiments.runs.folder import scored_split
 from experiments.runs.tuning import Source
 from experiments.tasks import task_named
@@ -172,7 +172,7 @@ def plan(config: Train) -> Plan:
     config, source, period_s = _complete(config, task, houses), None, config.period_s
     if config.fine_tune:
         own_period_s = selection.select(houses, config.train[0], None).period_s
-        source = Source.open(config, own_period_s, causal=changes.get("look_ahead_s") is not None)
+        source = Source.open(config, members, own_period_s, causal=changes.get("look_ahead_s") is not None)
         period_s = source.model.task.scaling.period_s
     training = read_split(houses, config.train, period_s)
     splits = {"train": training} | {
@@ -197,6 +197,7 @@ def plan(config: Train) -> Plan:
 
     notes = data_notes(houses, [part for parts in splits.values() for part in parts]) + _budget_notes(task, full)
     notes += [f"{config.model} {REBUILT}"] * task.reconstructed
-    notes += source.notes(scored_split(splits)) if source else []
+    notes += source.notes(houses, scored_split(splits)) if source else []
+    notes += seen.copied_notes(splits)
     notes += _idle_notes(appliances, {"train": labelled["train"]} if task.fixed_budget else labelled)
     return Plan(config, task, members, splits, notes, source)

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet
 
 from data_pipeline import selection
 from data_pipeline.errors import InputError
-from data_pipeline.files import atomic, write_text
+from data_pipeline.files import write_text
 from data_pipeline.labels import Labels, label
 from data_pipeline.recording import Recording
 from data_pipeline.sources import data_notes
@@ -21,9 +20,10 @@ from experiments.inference.model import Model, member_label
 from experiments.progress import Progress, silent
 from experiments.reports.gradient_pages import time_pictures
 from experiments.reports.run_page import run_page
-from experiments.reports.text import write_csv
-from experiments.runs import folder, plan
+from experiments.reports.text import write_csv, write_parquet
+from experiments.runs import folder, plan, seen
 from experiments.runs.folder import Run
+from experiments.runs.tuning import shipped_seen_notes
 
 
 def predict(model: Model, parts: Sequence[Recording], labels: Labels, edges: Edges, progress: Progress) -> Predictions:
@@ -71,8 +71,7 @@ def write_scores(out: Path, model: Model, parts: Sequence[Recording], progress: 
     config = Run(out).config
     predictions = predict(model, parts, config["identity"]["labels"], config["identity"]["edges"], progress)
     scores = metrics.score(predictions)
-    with atomic(out / "predictions.parquet") as temporary, temporary.open("wb") as file:
-        pyarrow.parquet.write_table(pyarrow.Table.from_pandas(predictions.to_frame(), preserve_index=False), file)
+    write_parquet(out / "predictions.parquet", predictions.to_frame())
     write_csv(out / "metrics.csv", scores)
     write_csv(out / "history.csv", pd.DataFrame(model.history))
     folder.add_notes(out, [*training_notes(model), *metrics.undefined_notes(scores)])
@@ -95,10 +94,12 @@ def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
     if config.edges == "drop":
         plan.check_unpadded(model.task, parts)
 
-    notes = [*source.config["model_notes"], *data_notes(houses, parts)]
+    notes = [*source.config["model_notes"], *(model.dead_notes or []), *data_notes(houses, parts)]
     if parts[0].period_s != scaling.period_s:
         notes.append(f"The model was trained at {scaling.period_s:g} s and is scored at {parts[0].period_s:g} s.")
-    notes += source.seen_notes(parts)
+    seen_notes = seen.seen_notes(source, houses, parts)
+    if source.config["command"].get("fine_tune") == "shipped":
+        seen_notes += shipped_seen_notes(parts)
     identity = source.config["identity"] | {"labels": config.labels, "edges": config.edges}
     identity["data"] = identity["data"] | {"test": selection.fingerprint(parts)}
     stored = {
@@ -106,10 +107,10 @@ def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
         "identity": identity | {"evaluation": True},
         "period_s": parts[0].period_s,
         "splits": source.config["splits"] | {"test": folder.describe(parts)},
-        "notes": notes,
+        "notes": list(dict.fromkeys([*notes, *seen_notes])),
     }
     out = Path(config.out)
     with folder.claim(out, stored):
         if not Run(out).finished:
             write_scores(out, model, parts, progress)
-    return Run(out)
+    return Run(out, later_notes=seen_notes)

@@ -20,7 +20,7 @@ from experiments.engine.state import State
 from experiments.inference.dead_outputs import dead_output_notes
 from experiments.inference.model import Model, member_label
 from experiments.progress import Progress, silent
-from experiments.runs import earlier, folder
+from experiments.runs import earlier, folder, seen
 from experiments.runs.folder import Run
 from experiments.runs.plan import Plan, plan
 from experiments.runs.scoring import write_scores
@@ -45,7 +45,7 @@ def _named(planned: Plan, stage: str, states: State, rows: History) -> History:
 
 def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
     config, source = planned.config, planned.source
-    pretrained = source.variables(planned.task, len(planned.members)) if source else None
+    pretrained = source.variables(planned.task, planned.members) if source else None
     history: History = []
     for stage, task in [("pretraining", None if source else planned.task.pretraining()), ("training", planned.task)]:
         if task is None:
@@ -76,6 +76,7 @@ def _remove_checkpoints(out: Path) -> None:
 
 def _stored_config(planned: Plan, out: Path) -> dict[str, Any]:
     """What `config.json` holds at the start. `model_notes` go with the model wherever it is used."""
+    earlier_run = planned.source.run if planned.source else None
     notes = list(planned.notes)
     if not planned.splits["test"]:
         scored = "validation data." if planned.splits["val"] else "training data, which flatter the model."
@@ -87,7 +88,8 @@ def _stored_config(planned: Plan, out: Path) -> dict[str, Any]:
         "data": [Path(path).resolve() for path in planned.config.data],
         "period_s": planned.task.scaling.period_s,
         "splits": {role: folder.describe(parts) for role, parts in planned.splits.items()},
-        "model_notes": planned.notes,
+        "fine_tuned_from": earlier_run.path.resolve() if earlier_run else None,
+        "model_notes": [note for note in planned.notes if not note.startswith(seen.NOT_UNSEEN)],
         "notes": notes,
     }
 
@@ -117,6 +119,7 @@ def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
             _remove_checkpoints(out)
         if is_first_host and not Run(out).finished:
             folder.add_notes(out, [*planned.resuming_notes, *dead_notes], model_notes=dead_notes)
+            seen.write_sketches(out, planned.splits)
             write_scores(out, model, folder.scored_split(planned.splits), progress)
     wait_for_hosts("scored")
     return Run(out, later_notes=[*planned.resuming_notes, *dead_notes])

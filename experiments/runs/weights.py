@@ -1,6 +1,5 @@
 """`nilm weights`: the recipe of the shipped weights."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,25 +11,40 @@ from data_pipeline import selection
 from data_pipeline.errors import InputError
 from data_pipeline.sources import find_houses
 from experiments.config import Evaluate, Train, Weights
+from experiments.engine import checkpoints
 from experiments.inference import shipped
 from experiments.inference.model import Model
 from experiments.progress import Progress, silent
-from experiments.reports.page import Page, check_out
+from experiments.reports.ownership import check_folder
+from experiments.reports.page import Page
 from experiments.reports.run_page import merged_notes
 from experiments.reports.sheet import metric_sheet, summarise, with_cells
 from experiments.runs.scoring import evaluate
 from experiments.runs.training import train
 
 
+def _check_replaceable(path: Path) -> None:
+    """A set takes the place of nothing but an earlier set. Only this command stores a model in half precision."""
+    if not path.exists():
+        return
+    if checkpoints.is_checkpoint(path):
+        arrays, _ = checkpoints.load(path)
+        if all(array.dtype == np.float16 for array in arrays.values()):
+            return
+    raise InputError(f"{path} holds something other than a set of weights. Choose another --out, or move it.")
+
+
 def weights(config: Weights, progress: Progress = silent) -> Page:
     """Train each set of weights, and write it to `out` in half precision. `data` holds the left-out houses' scores."""
     out = Path(config.out)
-    check_out(out)
+    check_folder(out)
     houses = find_houses(config.data)
     if not houses or any(house.dataset not in shipped.DATASETS for house in houses):
         raise InputError("--data takes the folders of REFIT and UK-DALE, and no others.")
     if unknown := [name for name in config.sets if name not in shipped.SETS]:
         raise InputError(f"There is no set {unknown[0]}. Choose from: {', '.join(shipped.SETS)}.")
+    for name in config.sets or shipped.SETS:
+        _check_replaceable(out / name)
     left_out = [selection.find_house(houses, spec)[0] for spec in config.leave_out]
     names, runs, scores = tuple(house.name for house in houses if house not in left_out), {}, []
     for name in config.sets or shipped.SETS:
@@ -39,10 +53,8 @@ def weights(config: Weights, progress: Progress = silent) -> Page:
         flags = {"data": config.data, "train": names, "seeds": (0,), "period_s": period_s, "settings": settings}
         run = train(Train(model="rapc-dense", out=out / "runs" / name, **flags), progress)  # type: ignore[arg-type]
         model = Model.load(run.path / "model")
-        shutil.rmtree(out / name, ignore_errors=True)
+        _check_replaceable(out / name)
         replace(model, variables=jax.tree.map(np.float16, model.variables)).save(out / name)
-        # Orbax needs this file to exist, and writes the machine's own path in it.
-        (out / name / "commit_success.txt").write_text("")
         for dataset in dict.fromkeys(house.dataset for house in left_out):
             test = tuple(house.name for house in left_out if house.dataset == dataset)
             scored = evaluate(Evaluate(run=run.path, test=test, out=out / "runs" / f"{name}-on-{dataset}"), progress)

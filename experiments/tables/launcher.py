@@ -119,7 +119,7 @@ def _complete(narrowed: Narrowed, job: Job, kept: earlier.Kept, progress: Progre
 def table(config: Table, progress: Progress = silent) -> Page:
     """Write one of the papers' tables to `out`, ours beside the published. `data` holds its numbers."""
     narrowed = narrow(config)
-    check_out(Path(config.out))
+    check_out(Path(config.out), config.name, pages.PICTURES if narrowed.preset.split else ())
     if narrowed.preset.split is None:
         if config.dry_run:
             return Page(narrowed.preset.title, ["This table trains nothing. Measuring takes a minute or two."], [])

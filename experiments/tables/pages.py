@@ -22,6 +22,7 @@ from experiments.tables.spec import Preset
 from experiments.tasks import task_named
 
 OURS = "ours"
+PICTURES = ("bars", "feasibility", "curves", "traces")
 Done = list[tuple[Job, Run]]
 
 

@@ -31,7 +31,9 @@ class Electricity(Bert):
         return replace(first, epochs=min(self.pretraining_epochs, self.epochs)) if self.pretraining_epochs else None
 
     def adopt(self, fresh: Variables, pretrained: Variables) -> Variables:
-        """The discriminator's weights, under a new output layer."""
+        """After pre-training, the discriminator's weights under a new output layer. In fine-tuning, all weights."""
+        if "discriminator" not in pretrained["params"]:
+            return super().adopt(fresh, pretrained)
         learnt = pretrained["params"]["discriminator"]
         return {"params": learnt | {"decoder": learnt["decoder"] | {"out": fresh["params"]["decoder"]["out"]}}}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from data_pipeline.errors import InputError
 from data_pipeline.sources import data_notes
 from experiments.config import Gradients
-from experiments.inference.model import Model
+from experiments.inference.model import Model, member_label
 from experiments.progress import Progress, silent
 from experiments.reports import gradient_pages
 from experiments.reports.page import Page, check_out
@@ -17,12 +17,15 @@ from experiments.tracing import plane
 from experiments.tracing.probe import Probe
 
 MAX_BATCHES = 1000
+_RUN_PICTURES = ("outputs", "layers", "cosines", "time")
 
 
 def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
     if not 1 <= config.batches <= MAX_BATCHES:
         raise InputError(f"--batches must lie between 1 and {MAX_BATCHES}.")
     model = Model.load(run.file("model"))
+    labels = {member_label(model.name, member.variant) for member in model.members}
+    check_out(Path(config.out), "gradients", [f"{label}-{kind}" for label in labels for kind in _RUN_PICTURES])
     numbers, scaling = settings.parse_numbers(model.task, config.settings), model.task.scaling
     houses = plan.open_data(config.data or run.data, scaling.appliances, run.reading)
     specs = config.houses or run.config["command"]["train"]
@@ -42,8 +45,8 @@ def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
 
 def gradients(config: Gradients, progress: Progress = silent) -> Page:
     """Trace the gradients, write tables and figures to `out`, and return them. `data` holds every number."""
-    check_out(Path(config.out))
     if config.run is None:
+        check_out(Path(config.out), "plane", ["fields"])
         numbers = settings.parse_numbers(Rapc(), config.settings)
         page = gradient_pages.plane_page(plane.plane(numbers), plane.AGGREGATE_W, plane.TRUE_W)
     else:

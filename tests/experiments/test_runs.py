@@ -37,7 +37,7 @@ def contents(folder):
 
 def test_the_run_folder(run):
     files = {"config.json", "history.csv", "metrics.csv", "model", "predictions.parquet", "report.html"}
-    assert {path.name for path in run.path.iterdir()} - {".lock"} == files
+    assert {path.name for path in run.path.iterdir()} - {".lock"} == files | {"sketches.parquet"}
     assert run.config["format"] == 3 and {"versions", "commit"} <= set(run.config)
     assert list(run.metrics) == ["model", "seed", "appliance", "metric", "value"]
     assert run.history.groupby("seed")["kept"].sum().tolist() == [1, 1]
