@@ -5,7 +5,6 @@ only ever sees a scratch folder with a plain name, and the files are copied from
 copies also fail with the operating system's own reason, which Orbax would hide.
 """
 
-import hashlib
 import json
 import re
 import shutil
@@ -21,16 +20,16 @@ from jax.experimental import multihost_utils
 from orbax.checkpoint import v1 as ocp
 
 from data_pipeline.errors import InputError
+from experiments.engine import integrity
 from experiments.engine.devices import wait_for_hosts
-from experiments.formats import FIRST_WITH_CHECKSUM, FORMAT
+from experiments.engine.integrity import Arrays, damaged
 from experiments.writing import partial_beside, remove_folder, remove_partials
-
-Arrays = dict[str, np.ndarray]
 
 MARKER = "_CHECKPOINT_METADATA"
 """The file by which a folder is known as a checkpoint."""
-ENTRIES = (MARKER, "commit_success.txt", "orbax.checkpoint", "state")
-"""All that a checkpoint's folder holds."""
+# Orbax needs these two to exist, and writes the machine's own path in the first.
+_EMPTY_FILES = ("commit_success.txt", "orbax.checkpoint")
+_ENTRIES = (MARKER, integrity.FILE_SUMS, "state", *_EMPTY_FILES)
 
 _METADATA_BYTES = 1 << 16
 _MAX_PATH_BYTES = 4096
@@ -40,16 +39,7 @@ _EPOCH_NAME = re.compile(r"epoch-\d{6}")
 
 def is_checkpoint(path: Path) -> bool:
     """Whether this folder holds a checkpoint and nothing else."""
-    return (path / MARKER).is_file() and all(entry.name in ENTRIES for entry in path.iterdir())
-
-
-def checksum(arrays: Arrays, metadata_json: str) -> str:
-    """SHA-256 of the metadata and of every array's name, type, shape and values. Later formats must keep this rule."""
-    digest = hashlib.sha256(metadata_json.encode())
-    for name, array in sorted(arrays.items()):
-        digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
-        digest.update(array.tobytes())
-    return digest.hexdigest()
+    return (path / MARKER).is_file() and all(entry.name in _ENTRIES for entry in path.iterdir())
 
 
 @contextmanager
@@ -98,8 +88,9 @@ def _check_room(folder: Path, size: int) -> None:
 
 
 def _move_into_place(scratch: Path, path: Path) -> None:
-    # Orbax needs this file to exist, and writes the machine's own path in it.
-    (scratch / "commit_success.txt").write_text("")
+    for name in _EMPTY_FILES:
+        (scratch / name).write_text("")
+    integrity.write_file_sums(scratch)
     partial = partial_beside(path)
     try:
         _copy(scratch, partial)
@@ -110,10 +101,10 @@ def _move_into_place(scratch: Path, path: Path) -> None:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _write(path: Path, arrays: Arrays, metadata_json: str) -> None:
-    custom: dict[str, Any] = {"facts": metadata_json, "checksum": checksum(arrays, metadata_json)}
+def _write(path: Path, arrays: Arrays, metadata: dict[str, Any]) -> None:
+    custom = integrity.sealed(arrays, metadata)
     with _scratch() as scratch:
-        _check_room(scratch.parent, sum(array.nbytes for array in arrays.values()) + len(metadata_json))
+        _check_room(scratch.parent, sum(array.nbytes for array in arrays.values()) + len(json.dumps(custom)))
         ocp.save(_on_first_host(scratch), arrays, custom_metadata=custom)
         if jax.process_index() == 0:
             _move_into_place(scratch, path)
@@ -123,7 +114,7 @@ def save(path: Path, arrays: Any, metadata: dict[str, Any]) -> None:
     """A checkpoint that exists is whole. Every host must call this, and the first one writes."""
     named = {_name(keys): np.asarray(leaf) for keys, leaf in jax.tree.leaves_with_path(arrays)}
     try:
-        _write(path, named, json.dumps({"format": FORMAT} | metadata))
+        _write(path, named, metadata)
     except Exception as error:
         cause = getattr(error, "strerror", None) or f"Orbax raised {error!r:.300}"
         raise InputError(
@@ -146,26 +137,26 @@ def _finish_merge(state: Path) -> None:
         _copy(first_host, state)
 
 
-def _damaged(path: Path, symptom: str) -> InputError:
-    return InputError(f"The checkpoint {path} is damaged: {symptom}. Restore it from a copy.")
+def _check_whole(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"There is no checkpoint at {path}.")
+    for name in (MARKER, "state/_METADATA"):
+        try:
+            json.loads((path / name).read_text(encoding="utf-8"))
+        except FileNotFoundError:
+            raise damaged(path, f"its file '{name}' is missing") from None
+        except ValueError:
+            raise damaged(path, f"its file '{name}' is not JSON") from None
+    integrity.check_files(path)
 
 
 def _read(path: Path) -> tuple[Arrays, Any]:
-    """The arrays and Orbax's custom metadata, not yet checked."""
-    if not path.exists():
-        raise InputError(f"There is no checkpoint at {path}.")
-    if missing := [name for name in (MARKER, "state/_METADATA") if not (path / name).exists()]:
-        raise _damaged(path, f"its file {missing[0]} is missing")
+    """The arrays and Orbax's custom metadata."""
     with _scratch() as scratch:
-        scratch.mkdir()
-        for name in ENTRIES:
-            if (path / name).is_dir():
-                _copy(path / name, scratch / name)
-            elif (path / name).exists():
-                shutil.copyfile(path / name, scratch / name)
-            else:
-                # These two files are empty, and some ways of copying leave empty files out.
-                (scratch / name).touch()
+        _copy(path / "state", scratch / "state")
+        shutil.copyfile(path / MARKER, scratch / MARKER)
+        for name in _EMPTY_FILES:
+            (scratch / name).touch()
         _finish_merge(scratch / "state")
         try:
             with _this_host_alone():
@@ -176,35 +167,18 @@ def _read(path: Path) -> tuple[Arrays, Any]:
             raise InputError(f"The checkpoint {path} does not fit in this machine's memory.") from None
         except Exception as error:
             symptom = "a part of it is missing" if "NOT_FOUND" in str(error) else "its files cannot be decoded"
-            raise _damaged(path, symptom) from error
-
-
-def _verified_metadata(path: Path, arrays: Arrays, custom: Any) -> dict[str, Any]:
-    try:
-        metadata = json.loads(custom["facts"])
-        stored_format = int(metadata.get("format", 1))
-    except (KeyError, TypeError, ValueError, AttributeError):
-        raise _damaged(path, "its metadata are not those of nilmjax") from None
-    if stored_format < FIRST_WITH_CHECKSUM and set(custom) == {"facts"}:
-        return metadata
-    if custom.get("checksum") == checksum(arrays, custom["facts"]):
-        return metadata
-    if stored_format > FORMAT:
-        raise InputError(
-            f"The checkpoint {path} is damaged, or has the newer format {stored_format}. "
-            "Upgrade nilmjax, or restore it from a copy."
-        )
-    raise _damaged(path, "its contents do not match their checksum")
+            raise damaged(path, symptom) from error
 
 
 def load(path: Path) -> tuple[Arrays, dict[str, Any]]:
     """Arrays by name, on the host, and the metadata."""
     try:
+        _check_whole(path)
         arrays, custom = _read(path)
     except OSError as error:
-        where = f" ({error.filename2 or error.filename})" if error.filename else ""
+        where = f" ({error.filename})" if error.filename else ""
         raise InputError(f"The checkpoint {path} could not be read: {error.strerror or error}{where}.") from error
-    return arrays, _verified_metadata(path, arrays, custom)
+    return arrays, integrity.unsealed(path, arrays, custom)
 
 
 def arrange(named: Arrays, like: Any) -> Any:

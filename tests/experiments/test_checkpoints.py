@@ -56,7 +56,7 @@ def test_no_flipped_bit_loads_with_other_values(saved):
     rng, refusals = random.Random(0), 0
     for file in sorted(path for path in saved.rglob("*") if path.is_file() and path.stat().st_size):
         whole = file.read_bytes()
-        for _ in range(int(os.environ.get("NILM_FLIPS", 5))):
+        for _ in range(int(os.environ.get("NILM_FLIPS", 20))):
             flipped = bytearray(whole)
             flipped[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
             file.write_bytes(flipped)
@@ -66,7 +66,7 @@ def test_no_flipped_bit_loads_with_other_values(saved):
                 assert "is damaged" in str(error)
                 refusals += 1
         file.write_bytes(whole)
-    assert refusals > 10
+    assert refusals > 100
 
 
 @pytest.mark.parametrize(
@@ -77,6 +77,13 @@ def test_a_flip_cannot_make_a_checkpoint_pass_for_one_without_a_checksum(saved, 
     file.write_bytes(file.read_bytes().replace(before, after))
     with pytest.raises(InputError, match="do not match their checksum"):
         checkpoints.load(saved)
+
+
+def test_other_arrays_are_refused_even_where_every_file_is_whole(saved, tmp_path):
+    checkpoints.save(tmp_path / "other", ARRAYS | {"step": np.int32(6)}, METADATA)
+    shutil.copy(saved / checkpoints.MARKER, tmp_path / "other")
+    with pytest.raises(InputError, match="do not match their checksum"):
+        checkpoints.load(tmp_path / "other")
 
 
 @pytest.mark.parametrize("code", [errno.EACCES, errno.EROFS, errno.ENOSPC])
@@ -103,5 +110,5 @@ def test_a_missing_file_is_named_and_no_file_names_a_path(saved):
     with pytest.raises(InputError, match="missing"):
         checkpoints.load(saved)
     (saved / checkpoints.MARKER).unlink()
-    with pytest.raises(InputError, match="its file _CHECKPOINT_METADATA is missing"):
+    with pytest.raises(InputError, match="its file '_CHECKPOINT_METADATA' is missing"):
         checkpoints.load(saved)
