@@ -29,16 +29,18 @@ def split(key: Array | None, count: int) -> list[Array | None]:
 
 
 class LayerNorm(nn.Module):
-    """As the authors have it: divided by the unbiased deviation plus 1e-6."""
+    """As the authors have it: divided by the unbiased deviation plus 1e-6. The statistics are in float32."""
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         width = x.shape[-1]
         scale = self.param("scale", nn.initializers.ones, (width,))
         bias = self.param("bias", nn.initializers.zeros, (width,))
-        centred = x - x.mean(axis=-1, keepdims=True)
+        wide = x.astype(jnp.float32)
+        centred = wide - wide.mean(axis=-1, keepdims=True)
         deviation = safe_sqrt((centred**2).sum(axis=-1, keepdims=True) / (width - 1))
-        return centred * (1 / (deviation + 1e-6)) * jnp.broadcast_to(scale, x.shape) + jnp.broadcast_to(bias, x.shape)
+        normalised = (centred * (1 / (deviation + 1e-6))).astype(x.dtype)
+        return normalised * jnp.broadcast_to(scale, x.shape) + jnp.broadcast_to(bias, x.shape)
 
 
 class Embedding(nn.Module):

@@ -14,7 +14,8 @@ class Head(nn.Module):
     def __call__(self, x: Array, shared: Array) -> Array:
         both = jnp.stack([shared, ConvStack(TRUNK, name="trunk")(x)], axis=2)
         flat = both.reshape(*shared.shape[:2], -1)
-        attention = nn.softmax(nn.Dense(flat.shape[-1], name="attention")(flat).reshape(both.shape), axis=2)
+        scores = nn.Dense(flat.shape[-1], name="attention")(flat).reshape(both.shape)
+        attention = nn.softmax(scores.astype(jnp.float32), axis=2).astype(both.dtype)
         merged = (attention * both).sum(axis=2).reshape(len(x), -1)
         return nn.Dense(1, name="out")(nn.relu(nn.Dense(128, name="hidden")(merged)))
 

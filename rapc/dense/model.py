@@ -39,8 +39,10 @@ class Mix(nn.Module):
 
 
 def _normalised(x: Array) -> Array:
-    """Each time step alone, so that no output depends on where a chunk ends."""
-    return x * lax.rsqrt((x * x).mean(axis=-1, keepdims=True) + 1e-3)
+    """Each time step alone, so that no output depends on where a chunk ends. The statistic is in float32."""
+    wide = x.astype(jnp.float32)
+    mean_square = (wide * wide).mean(axis=-1, keepdims=True)
+    return (wide * lax.rsqrt(mean_square + 1e-3)).astype(x.dtype)
 
 
 class Stage(nn.Module):

@@ -20,10 +20,12 @@ def dropout(x: Array, rate: float, key: Array | None) -> Array:
 
 
 def attend(query: Array, key: Array, value: Array, heads: int, rate: float = 0, rng: Array | None = None) -> Array:
-    """Multi-head attention over the next-to-last axis, with dropout on the weights."""
+    """Multi-head attention over the next-to-last axis, with dropout on the weights. The softmax is in float32."""
 
     def split(x: Array) -> Array:
         return x.reshape(-1, x.shape[-2], heads, x.shape[-1] // heads).swapaxes(1, 2)
 
     scores = split(query * (query.shape[-1] // heads) ** -0.5) @ split(key).swapaxes(2, 3)
-    return (dropout(jax.nn.softmax(scores), rate, rng) @ split(value)).swapaxes(1, 2).reshape(query.shape)
+    weights = jax.nn.softmax(scores.astype(jnp.float32))
+    weights = dropout(weights, rate, rng).astype(value.dtype)
+    return (weights @ split(value)).swapaxes(1, 2).reshape(query.shape)
