@@ -1,7 +1,7 @@
 """nilmjax's Python API. Each verb of the command line is a function here that takes the same config.
 
     import experiments as nilm
-    run = nilm.train(nilm.Train(model="rapc", epochs=1, out=Path("runs/first")))
+    run = nilm.train(nilm.Train(model="rapc", epochs=1, out="runs/first"))
     run.metrics
 
 Names are imported on first use, so importing this package does not load JAX.

@@ -72,7 +72,7 @@ def read(dialect: Dialect, types: Mapping[int, pa.DataType]) -> dict[int, pa.Chu
     names = [str(position) for position in range(len(dialect.columns))]
     try:
         table = pyarrow.csv.read_csv(
-            pa.memory_map(str(dialect.path)),
+            pa.memory_map(bytes(dialect.path)),
             pyarrow.csv.ReadOptions(skip_rows=dialect.first_line, column_names=names),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.separator,

@@ -95,14 +95,15 @@ def _files(config: Disaggregate, progress: Progress) -> Page:
 
 
 def _frame(
-    table: pd.DataFrame | pd.Series,
+    table: pd.DataFrame | pd.Series | str | Path,
     model: str | Path | None = None,
     causal: bool = False,
     probabilities: bool = False,
     **flags: Any,
 ) -> pd.DataFrame:
     named: dict[str, Any] = {"column": (flags["column"],)} if isinstance(flags.get("column"), str) else {}
-    meter = Meter.open(table, Reading(**flags | named), None if model is None else Path(model), causal)
+    source = Path(table) if isinstance(table, str) else table
+    meter = Meter.open(source, Reading(**flags | named), None if model is None else Path(model), causal)
     _check_probabilities(meter, probabilities)
     for note in meter.notes:
         log.warning(note)

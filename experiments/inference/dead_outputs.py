@@ -84,7 +84,9 @@ def dead_outputs(model: Model, recordings: Sequence[Recording]) -> dict[str, lis
     batch_size = max(task.windows_per_call // 2, _MIN_WINDOWS)
     windows_w, runs = _sample_windows(task, recordings, batch_size)
     names = [*task.scaling.appliances, RESIDUAL]
-    dead_under_w = np.minimum(DEAD_SHARE * np.array([*task.scaling.threshold_w, RESIDUAL_ON_W]), DEAD_W)
+    # The residual output is in units of its deviation, so one that is nearly constant starts out small, not dead.
+    thresholds_w = np.array([*task.scaling.threshold_w, min(RESIDUAL_ON_W, task.scaling.residual_std_w)])
+    dead_under_w = np.minimum(DEAD_SHARE * thresholds_w, DEAD_W)
     keep_compilations()
     peaks_w = jax.jit(partial(_peaks_w, task))
     dead: dict[str, list[Member]] = {name: [] for name in names}
@@ -115,6 +117,6 @@ def dead_output_notes(model: Model, recordings: Sequence[Recording]) -> list[str
         )
         notes.append(
             f"Dead output in {member_label(model.name, variant)}: {listed}. Such an output stays at about 0 W even "
-            "where its load runs in the training data, so its estimates and scores are those of always-off."
+            "where its load runs in the training data, so its estimates say nothing."
         )
     return notes

@@ -12,7 +12,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.files import atomic, write_text
 
 _FORMULA = tuple("=+-@\t\r'")
-_LABELS = ("model", "appliance", "house")
+_LABELS = ("model", "appliance", "house", "term", "other")
 
 
 def guarded(text: str) -> str:

@@ -85,3 +85,9 @@ def test_tracing_a_gru_bert_run_changes_nothing_and_shows_that_the_margin_has_no
     assert [picture.name.rpartition("-")[2] for picture in page.pictures] == ["outputs", "layers", "cosines", "time"]
     with pytest.raises(experiments.InputError, match="holds a run"):
         experiments.gradients(experiments.Gradients(run=traced.path, out=traced.path))
+
+
+def test_a_record_of_one_loss_term_can_be_read_back(tmp_path):
+    (tmp_path / "gradients.csv").write_text("model,term,other,value\ncnn,mse,,0.5\n")
+    record = experiments.Run(tmp_path).gradients
+    assert (record["term"] + record["other"]).isna().all()
