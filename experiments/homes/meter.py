@@ -18,6 +18,7 @@ from data_pipeline.resample import MAX_AGGREGATE_W, MAX_SILENCE_S
 from experiments.engine.members import take
 from experiments.inference import shipped
 from experiments.inference.model import Model
+from experiments.reports.text import path_text
 
 MAX_SAMPLES = 120_000_000
 _PIECE = 1 << 17
@@ -108,7 +109,7 @@ class Meter:
             recording, measured, notes = _on_grid(readings, period_s)
         if readings.finest_s > 1.5 * period_s:
             notes.append(f"This model was trained at {period_s:g} s, and will do badly on slower readings like these.")
-        name = f"{'shipped' if path is None else path}: {model.name} at {period_s:g} s" + ", causal" * causal
+        name = f"{'shipped' if path is None else path_text(path)}: {model.name} at {period_s:g} s" + ", causal" * causal
         understood = readings.understood | {"Weights": name}
         notes = readings.notes + notes + shipped.notes(path, model)
         return cls(recording, measured, model, readings.zone or "UTC", understood, notes)

@@ -25,6 +25,7 @@ from experiments.progress import Progress, silent
 from experiments.reports import meter_page
 from experiments.reports.ownership import check_html_out
 from experiments.reports.page import Page
+from experiments.reports.text import path_text
 
 log = logging.getLogger("nilmjax")
 
@@ -47,7 +48,7 @@ def _one(config: Disaggregate, file: Path, out: Path, progress: Progress) -> Pag
                 yield output.as_table(block, config.probabilities)
 
     output.write(out, tables())
-    page = meter_page.summary(file.name, meter, usage, config.price)
+    page = meter_page.summary(path_text(file.name), meter, usage, config.price)
     if config.report:
         write_text(Path(config.report), meter_page.html(page, meter, usage, config.price))
     return page
@@ -58,7 +59,7 @@ def _several(config: Disaggregate, files: list[Path], out: Path, progress: Progr
     with TemporaryDirectory(prefix=PARTIAL, dir=out.parent) as folder:
         parts = [Path(folder) / f"{number}.parquet" for number in range(len(files))]
         works = [partial(_one, config, file, part) for file, part in zip(files, parts, strict=True)]
-        results = dict(zip(map(str, files), each_of(works, config.cluster, progress), strict=True))
+        results = dict(zip(map(path_text, files), each_of(works, config.cluster, progress), strict=True))
         pages = {name: page for name, page in results.items() if isinstance(page, Page)}
         errors = [
             str(error) if name in str(error) else f"{name}: {error}"
@@ -70,7 +71,7 @@ def _several(config: Disaggregate, files: list[Path], out: Path, progress: Progr
         done = {name: part for name, part in zip(results, parts, strict=True) if name in pages}
         output.write(out, output.joined(done, out) if len(files) > 1 else output.read(parts[0]))
     if len(files) == 1:
-        return pages[str(files[0])]
+        return pages[path_text(files[0])]
     shared = [note for note in next(iter(pages.values())).notes if all(note in page.notes for page in pages.values())]
     own = [f"{name}: {note}" for name, page in pages.items() for note in page.notes if note not in shared]
     sheets = [replace(sheet, title=f"{name}: {sheet.title}") for name, page in pages.items() for sheet in page.sheets]

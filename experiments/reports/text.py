@@ -3,6 +3,7 @@
 pandas and Arrow are given open files. Given a name, they would take `file:runs/` for a URL and `~/` for a home folder.
 """
 
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +14,11 @@ from data_pipeline.files import atomic, write_text
 
 _FORMULA = tuple("=+-@\t\r'")
 _LABELS = ("model", "appliance", "house", "term", "other")
+
+
+def path_text(path: str | Path) -> str:
+    """A path as text for a table or a page. The bytes of a name that is not UTF-8 are spelt out."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def guarded(text: str) -> str:

@@ -17,6 +17,7 @@ from experiments.reports import figures, run_page
 from experiments.reports.ownership import check_html_out
 from experiments.reports.page import Page, Picture
 from experiments.reports.sheet import interval_cells, summarise
+from experiments.reports.text import path_text
 from experiments.runs.folder import Run
 
 
@@ -74,8 +75,8 @@ def report(config: Report, progress: Progress = silent) -> Page:
         raise InputError("Name one or more run folders to compare.")
     check_html_out(out, "--out")
     models = [model for run in runs for model in run.predictions.models]
-    names = [run.path.resolve().name for run in runs]
-    names = names if len(set(names)) == len(names) else [str(run.path) for run in runs]
+    names = [path_text(run.path.resolve().name) for run in runs]
+    names = names if len(set(names)) == len(names) else [path_text(run.path) for run in runs]
     prefixes = [""] * len(runs) if len(set(models)) == len(models) else [f"{name}: " for name in names]
     shared = join([(prefix, run.predictions) for prefix, run in zip(prefixes, runs, strict=True)])
     estimates = statistics.bootstrap(shared.with_always_off())

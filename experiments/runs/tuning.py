@@ -18,6 +18,7 @@ from experiments.engine.members import Member, take
 from experiments.engine.task import Task, Variables
 from experiments.inference import shipped
 from experiments.inference.model import Model
+from experiments.reports.text import path_text
 from experiments.runs import seen
 from experiments.runs.folder import Run
 
@@ -70,9 +71,9 @@ class Source:
         if self.path is None:
             return ["Fine-tuned from the shipped weights.", *shipped_seen_notes(scored)]
         if self.run is None:
-            notes = [f"Fine-tuned from {self.path}, which does not record its training houses."]
+            notes = [f"Fine-tuned from {path_text(self.path)}, which does not record its training houses."]
         else:
-            notes = [f"Fine-tuned from {self.run.path}."]
+            notes = [f"Fine-tuned from {path_text(self.run.path)}."]
             notes += seen.seen_notes(self.run, houses, scored, "the earlier model's")
         if self.is_sweep and self.variant is None:
             notes.append("The earlier run is a sweep. Each setting starts from its own weights there.")
