@@ -19,6 +19,8 @@ from experiments.reports.ownership import check_folder
 from experiments.reports.page import Page
 from experiments.reports.run_page import merged_notes
 from experiments.reports.sheet import metric_sheet, summarise, with_cells
+from experiments.runs.folder import check_same
+from experiments.runs.plan import plan
 from experiments.runs.scoring import evaluate
 from experiments.runs.training import train
 
@@ -34,6 +36,15 @@ def _check_replaceable(path: Path) -> None:
     raise InputError(f"{path} holds something other than a set of weights. Choose another --out, or move it.")
 
 
+def _recipe(config: Weights, name: str, houses: tuple[str, ...]) -> Train:
+    period_s, causal = shipped.SETS[name]
+    settings = (f"look_ahead_s={shipped.LOOK_AHEAD_S}", *config.settings) if causal else config.settings
+    out = config.out / "runs" / name
+    return Train(
+        model="rapc-dense", data=config.data, train=houses, seeds=(0,), period_s=period_s, settings=settings, out=out
+    )
+
+
 def weights(config: Weights, progress: Progress = silent) -> Page:
     """Train each set of weights, and write it to `out` in half precision. `data` holds the left-out houses' scores."""
     out = Path(config.out)
@@ -43,15 +54,16 @@ def weights(config: Weights, progress: Progress = silent) -> Page:
         raise InputError("--data takes the folders of REFIT and UK-DALE, and no others.")
     if unknown := [name for name in config.sets if name not in shipped.SETS]:
         raise InputError(f"There is no set {unknown[0]}. Choose from: {', '.join(shipped.SETS)}.")
-    for name in config.sets or shipped.SETS:
-        _check_replaceable(out / name)
     left_out = [selection.find_house(houses, spec)[0] for spec in config.leave_out]
-    names, runs, scores = tuple(house.name for house in houses if house not in left_out), {}, []
-    for name in config.sets or shipped.SETS:
-        period_s, causal = shipped.SETS[name]
-        settings = (*[f"look_ahead_s={shipped.LOOK_AHEAD_S}"] * causal, *config.settings)
-        flags = {"data": config.data, "train": names, "seeds": (0,), "period_s": period_s, "settings": settings}
-        run = train(Train(model="rapc-dense", out=out / "runs" / name, **flags), progress)  # type: ignore[arg-type]
+    names = tuple(house.name for house in houses if house not in left_out)
+    recipes = {name: _recipe(config, name, names) for name in config.sets or shipped.SETS}
+    for name, recipe in recipes.items():
+        _check_replaceable(out / name)
+        if recipe.out.exists():
+            check_same(recipe.out, plan(recipe).identity())
+    runs, scores = {}, []
+    for name, recipe in recipes.items():
+        run = train(recipe, progress)
         model = Model.load(run.path / "model")
         _check_replaceable(out / name)
         replace(model, variables=jax.tree.map(np.float16, model.variables)).save(out / name)

@@ -188,5 +188,6 @@ def test_the_weights_command_scores_the_houses_left_out(nilm, refit, meter, tmp_
     code, printed, _ = nilm(f"weights --data {refit} --leave-out 20 --out {tmp_path}/sets {flags}")
     trained = experiments.Run(tmp_path / "sets" / "runs" / "60s").config["command"]["train"]
     assert code == 0 and "always-off" in printed and trained == ["refit/1", "refit/2", "refit/3", "refit/9"]
+    assert nilm(f"weights --data {refit} --leave-out 20 --out {tmp_path}/sets {flags}")[:2] == (0, printed)
     slow = pd.Series(WATTS, TIMES)[::6]
     assert len(experiments.disaggregate(slow, model=tmp_path / "sets")) == 120
