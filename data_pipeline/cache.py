@@ -11,7 +11,7 @@ from data_pipeline.recording import Recording
 from data_pipeline.sources.house import House
 
 # Raise this whenever a reader or the resampling gives other arrays for the same file.
-VERSION = 2
+VERSION = 3
 _ARRAYS = ("time_ms", "aggregate_w", "appliance_w")
 
 

@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 DAY_MS = 86_400_000
+# Work on this many rows at a time stays in a CPU's cache.
+_PIECE_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -67,3 +69,8 @@ def runs(flags: np.ndarray) -> np.ndarray:
 def ranges(counts: np.ndarray) -> np.ndarray:
     """`arange(count)` for each count, joined: [2, 3] gives [0, 1, 0, 1, 2]."""
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def pieces(rows: int) -> list[slice]:
+    """Slices that cover this many rows in order, so that temporary arrays stay small. There is always one."""
+    return [slice(start, start + _PIECE_ROWS) for start in range(0, max(rows, 1), _PIECE_ROWS)]

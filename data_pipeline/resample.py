@@ -1,92 +1,180 @@
-"""Irregular readings to a regular grid, and the rules for what counts as a gap."""
+"""Irregular readings to a regular grid.
 
-from collections.abc import Mapping
+Bin `n` of the grid is the period that begins `n` periods after the Unix epoch, wherever the readings start.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from data_pipeline.recording import Recording, runs
+from data_pipeline.reading_filter import ReadingFilter
+from data_pipeline.recording import Recording, pieces
 
 MAX_SILENCE_S = 180
-MAX_FROZEN_S = 7200
-MAX_AGGREGATE_W = 100_000
 
 
 @dataclass(frozen=True)
 class Channel:
-    """One meter on a grid: the numbers of the bins that it covers, and its mean power in each."""
+    """Power on a grid: the numbers of the bins that it covers, and the mean in each, [bins] or [columns, bins]."""
 
     bins: np.ndarray
     watts: np.ndarray
 
     def at(self, bins: np.ndarray) -> np.ndarray:
-        """The power in other bins, NaN where this meter has none."""
+        """One meter's power in other bins, NaN where it has none."""
         if bins is self.bins:
             return self.watts
         if not len(self.bins):
             return np.full(len(bins), np.nan, np.float32)
-        found = np.minimum(np.searchsorted(self.bins, bins), len(self.bins) - 1)
-        return np.where(self.bins[found] == bins, self.watts[found], np.nan)
+        nearest = np.minimum(np.searchsorted(self.bins, bins), len(self.bins) - 1)
+        return np.where(self.bins[nearest] == bins, self.watts[nearest], np.nan)
 
     def __add__(self, other: "Channel") -> "Channel":
         return Channel(self.bins, self.watts + other.at(self.bins))
 
 
-class Grid:
-    """The bins that a set of reading times covers. Times may be unsorted and may repeat.
+def _merge_equal_times(time_ms: np.ndarray, watts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Replace the readings that share a time by their mean. `watts` is [columns, readings]."""
+    is_first = np.r_[True, time_ms[1:] != time_ms[:-1]]
+    if is_first.all():
+        return time_ms, watts
+    firsts, repeats = np.flatnonzero(is_first), np.flatnonzero(~is_first)
+    # Most times have one reading, so only the others are summed.
+    is_second = is_first[repeats - 1]
+    group = np.cumsum(is_second) - 1
+    shared = (repeats - np.arange(len(repeats)) - 1)[is_second]
+    counts = np.bincount(group) + 1
+    merged_w = watts.take(firsts, axis=1)
+    for merged, column in zip(merged_w, watts, strict=True):
+        merged[shared] = (merged[shared] + np.bincount(group, column[repeats])) / counts
+    return time_ms[firsts], merged_w
 
-    A bin holds the mean of its readings, or NaN if any of them is NaN. Empty bins repeat the bin before
-    them where they add up to less than `MAX_SILENCE_S`. A longer silence is left out whole.
+
+def _time_weighted_means(start_ms: np.ndarray, end_ms: np.ndarray, watts: np.ndarray, period_ms: int) -> Channel:
+    """The mean of each column in every bin that a reading touches, NaN where readings cover under half of it.
+
+    Reading `i` holds from `start_ms[i]` to `end_ms[i]`, and `watts` is [columns, readings].
+    """
+    first_bin = start_ms // period_ms
+    bin_counts = (end_ms - 1) // period_ms - first_bin + 1
+    # From here on, an entry is the overlap of one reading with one bin. The columns share these.
+    reading = np.repeat(np.arange(len(start_ms)), bin_counts)
+    first_overlap = np.cumsum(bin_counts) - bin_counts
+    bins = (first_bin - first_overlap)[reading] + np.arange(len(reading))
+    overlap_w = watts.take(reading, axis=1)
+    if (end_ms - start_ms).sum() == len(bins) * period_ms:
+        # Every overlap is a whole bin, so there is nothing to average.
+        return Channel(bins, overlap_w)
+
+    bin_start_ms = bins * period_ms
+    overlap_ms = np.minimum(end_ms[reading], bin_start_ms + period_ms) - np.maximum(start_ms[reading], bin_start_ms)
+    opens_bin = np.r_[True, bins[1:] != bins[:-1]]
+    sample = np.cumsum(opens_bin) - 1
+    means_w = np.full((len(watts), sample[-1] + 1), np.nan, np.float32)
+    for mean_w, column_w in zip(means_w, overlap_w, strict=True):
+        known = ~np.isnan(column_w)
+        covered_ms = np.bincount(sample, overlap_ms * known)
+        energy = np.bincount(sample, overlap_ms * np.where(known, column_w, 0))
+        np.divide(energy, covered_ms, out=mean_w, where=2 * covered_ms >= period_ms)
+    return Channel(bins[opens_bin], means_w)
+
+
+class ZeroOrderHold:
+    """Each reading holds until the next, and a bin is the mean over the time that readings held in it.
+
+    A bin is unknown unless they held for half of it. Before a silence of `MAX_SILENCE_S` or more, a reading holds for
+    one period. With `hold_s`, for a logger that writes only on change, it holds for that long at most. Readings that
+    share a time count as their mean. Feeding the readings in any pieces gives the same bins.
     """
 
-    def __init__(self, time_ms: np.ndarray, period_s: float) -> None:
-        period_ms = round(period_s * 1000)
-        bins = time_ms // period_ms
-        self._order: slice | np.ndarray = slice(None)
-        if (bins[1:] < bins[:-1]).any():
-            self._order = np.argsort(bins, kind="stable")
-            bins = bins[self._order]
-        opens = np.r_[True, bins[1:] > bins[:-1]][: len(bins)]
-        first, self._later = np.flatnonzero(opens), np.flatnonzero(~opens)
-        # Only the bins that have more than one reading need averaging.
-        second = opens[self._later - 1]
-        self._shared, self._group = self._later[second] - 1, np.cumsum(second) - 1
-        self._readings = np.bincount(self._group) + 1
-        # A house can have tens of millions of readings, so these arrays are changed in place.
-        bins = bins[first]
-        repeats = np.diff(bins, append=bins[-1:] + 1)
-        repeats[repeats > -(-MAX_SILENCE_S * 1000 // period_ms)] = 1
-        self._source = np.repeat(first, repeats)
-        bins -= np.cumsum(repeats)
-        bins += repeats
-        self.bins = np.repeat(bins, repeats)
-        self.bins += np.arange(len(self.bins))
+    def __init__(self, period_s: float, hold_s: float | None = None) -> None:
+        self._period_ms = round(period_s * 1000)
+        self._hold_s = hold_s
+        self._next_bin = np.iinfo(np.int64).min
+        # The times and watts of the readings that may reach into a bin which is not complete yet.
+        self._pending: tuple[np.ndarray, np.ndarray] | None = None
 
-    def mean(self, watts: np.ndarray) -> Channel:
-        watts = watts[self._order].astype(np.float32)
-        watts[self._shared] = (watts[self._shared] + np.bincount(self._group, watts[self._later])) / self._readings
-        return Channel(self.bins, watts[self._source])
+    def _end_ms(self, time_ms: np.ndarray) -> np.ndarray:
+        """When each reading stops holding."""
+        step_ms = np.diff(time_ms, append=time_ms[-1] + self._period_ms)
+        if self._hold_s:
+            step_ms[:-1] = np.minimum(step_ms[:-1], np.ceil(self._hold_s * 1000))
+        else:
+            step_ms[step_ms >= MAX_SILENCE_S * 1000 + self._period_ms] = self._period_ms
+        return time_ms + step_ms
+
+    def feed(self, time_ms: np.ndarray, watts: np.ndarray, last: bool = False) -> Channel:
+        """The bins that these readings complete or, with `last`, all that are left.
+
+        `time_ms` never falls. `watts` is [readings] or [columns, readings], and NaN where there is no reading. A bin
+        in which every column is unknown is left out.
+        """
+        columns_w = np.atleast_2d(watts).astype(np.float32, copy=False)
+        if self._pending:
+            time_ms = np.concatenate([self._pending[0], time_ms])
+            columns_w = np.concatenate([self._pending[1], columns_w], axis=1)
+        if not len(time_ms):
+            return Channel(np.zeros(0, np.int64), watts.astype(np.float32))
+
+        start_ms, merged_w = _merge_equal_times(time_ms, columns_w)
+        means = _time_weighted_means(start_ms, self._end_ms(start_ms), merged_w, self._period_ms)
+
+        open_bin = time_ms[-1] // self._period_ms
+        ready = (means.bins >= self._next_bin) & ~np.isnan(means.watts).all(axis=0)
+        if not last:
+            ready &= means.bins < open_bin
+        self._next_bin = open_bin
+        before_open_bin = max(int(np.searchsorted(time_ms, open_bin * self._period_ms)) - 1, 0)
+        first_pending = np.searchsorted(time_ms, time_ms[before_open_bin])
+        self._pending = time_ms[first_pending:], columns_w[:, first_pending:]
+
+        ready_w = means.watts.compress(ready, axis=1)
+        return Channel(means.bins[ready], ready_w if watts.ndim == 2 else ready_w[0])
 
 
-def plausible_aggregate(watts: np.ndarray) -> np.ndarray:
-    """A house never draws nothing: loggers write 0 W during an outage."""
-    return (watts > 0) & (watts <= MAX_AGGREGATE_W)
+def resample(
+    time_ms: np.ndarray, columns_w: Sequence[np.ndarray], period_s: float, hold_s: float | None = None
+) -> list[Channel]:
+    """All the readings of columns that share their times, through a `ZeroOrderHold`. The channels share their bins."""
+    hold = ZeroOrderHold(period_s, hold_s)
+    parts = []
+    for rows in pieces(len(time_ms)):
+        piece_w = np.stack([column_w[rows] for column_w in columns_w])
+        parts.append(hold.feed(time_ms[rows], piece_w, last=rows.stop >= len(time_ms)))
+    bins = np.concatenate([part.bins for part in parts])
+    return [Channel(bins, watts) for watts in np.concatenate([part.watts for part in parts], axis=1)]
 
 
-def align(house: str, period_s: float, aggregate: Channel, plugs: Mapping[str, Channel]) -> Recording:
-    """The aggregate's valid bins, with each plug beside it.
-
-    An aggregate that keeps one value for `MAX_FROZEN_S` is an outage that somebody filled forward.
-    """
-    valid = ~np.isnan(aggregate.watts)
-    repeats = runs((np.diff(aggregate.watts) == 0) & (np.diff(aggregate.bins) == 1))
-    for first, last in repeats[(repeats[:, 1] - repeats[:, 0]) * period_s >= MAX_FROZEN_S]:
-        valid[first + 1 : last + 1] = False
-    appliance_w = np.empty((valid.sum(), len(plugs)), np.float32)
+def to_recording(house: str, period_s: float, aggregate: Channel, plugs: Mapping[str, Channel]) -> Recording:
+    """The bins in which the aggregate is known, with each plug beside it."""
+    known = ~np.isnan(aggregate.watts)
+    appliance_w = np.empty((known.sum(), len(plugs)), np.float32)
     for column, plug in enumerate(plugs.values()):
-        appliance_w[:, column] = plug.at(aggregate.bins)[valid]
-    time_ms = aggregate.bins[valid] * round(period_s * 1000)
-    return Recording(house, period_s, time_ms, aggregate.watts[valid], tuple(plugs), appliance_w)
+        appliance_w[:, column] = plug.at(aggregate.bins)[known]
+    time_ms = aggregate.bins[known]
+    time_ms *= round(period_s * 1000)
+    return Recording(house, period_s, time_ms, aggregate.watts[known], tuple(plugs), appliance_w)
+
+
+def resample_as_published(
+    time_ms: np.ndarray, columns_w: Sequence[np.ndarray], period_s: float, mains: bool
+) -> list[Channel]:
+    """The papers' protocol for the public data sets: a bin is the plain mean of its readings, and NaN if one is.
+
+    That is what the hold gives once each time is moved to the start of its bin. It also fills short silences forward.
+    The times may be in any order. With `mains`, the first column is a home's aggregate, and is filtered as one.
+    """
+    if (time_ms[1:] < time_ms[:-1]).any():
+        order = np.argsort(time_ms, kind="stable")
+        time_ms = time_ms[order]
+        columns_w = [column_w[order] for column_w in columns_w]
+    if mains:
+        columns_w = [ReadingFilter()(time_ms, columns_w[0]), *columns_w[1:]]
+    period_ms = round(period_s * 1000)
+    bin_start_ms = time_ms // period_ms
+    bin_start_ms *= period_ms
+    return resample(bin_start_ms, columns_w, period_s)
 
 
 def resample_rows(
@@ -97,10 +185,10 @@ def resample_rows(
     plugs_w: Mapping[str, np.ndarray],
     max_plug_w: float,
 ) -> Recording:
-    """A recording from rows that hold every meter. An impossible value in a row makes its bin a gap."""
-    valid = plausible_aggregate(aggregate_w)
-    for watts in plugs_w.values():
-        valid &= ~((watts < 0) | (watts > max_plug_w))
-    grid = Grid(time_ms, period_s)
-    plugs = {name: grid.mean(watts) for name, watts in plugs_w.items()}
-    return align(house, period_s, grid.mean(np.where(valid, aggregate_w, np.nan)), plugs)
+    """A public data set's house from rows that hold every meter. An impossible value in a row makes its bin a gap."""
+    impossible = np.zeros(len(time_ms), bool)
+    for plug_w in plugs_w.values():
+        impossible |= (plug_w < 0) | (plug_w > max_plug_w)
+    columns_w = [np.where(impossible, np.nan, aggregate_w), *plugs_w.values()]
+    aggregate, *plugs = resample_as_published(time_ms, columns_w, period_s, mains=True)
+    return to_recording(house, period_s, aggregate, dict(zip(plugs_w, plugs, strict=True)))

@@ -1,5 +1,6 @@
 """Windows as indices into one copy of the samples."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from data_pipeline.labels import Labelled
-from data_pipeline.recording import ranges
+from data_pipeline.recording import Recording, ranges
 
 
 @dataclass(frozen=True)
@@ -108,44 +109,57 @@ class Windows:
         return np.resize(order, (steps, batch_size))
 
 
-class Cover:
-    """Windows that predict each sample once.
+class InferenceWindows:
+    """Windows that predict each sample of a recording once.
 
-    With `pad`, a segment's first and last readings stand in for what lies past it. Without, samples that
-    have no full window are left out. The segments are laid end to end, each with its margins, and `joined`
-    neighbouring windows make one long one. Many short segments then cost little more than one long one.
+    With `pad`, a segment's first and last readings stand in for what lies past it. Without, samples that have no
+    full window are left out. With `aligned` as well, each window's span starts at a multiple of the span in absolute
+    time, so that no estimate depends on where its segment starts. Otherwise windows are counted from that start.
+
+    The segments are laid end to end on one line, each with its margins, and `joined` neighbouring windows make one
+    long one. Many short segments then cost little more than one long one. A *place* is a position on that line.
     """
 
-    def __init__(self, segments: np.ndarray, geometry: Geometry, pad: bool, joined: int = 1) -> None:
-        starts, counts = _first_starts(segments, geometry, geometry.span, pad)
-        slots = counts + -(-(geometry.before + geometry.after) // geometry.span)
-        first_slots = np.cumsum(slots) - slots
+    def __init__(self, recording: Recording, geometry: Geometry, pad: bool, aligned: bool, joined: int = 1) -> None:
+        self._aggregate_w = recording.aggregate_w
+        self._first_row, self._end_row = recording.segments.T
+        extended = recording.segments.copy()
+        if pad and aligned:
+            first_bin = recording.time_ms[self._first_row] // round(recording.period_s * 1000)
+            extended[:, 0] -= first_bin % geometry.span
+        starts, counts = _first_starts(extended, geometry, geometry.span, pad)
+        self._stop_row = np.minimum(starts + geometry.before + counts * geometry.span, self._end_row)
+
+        # Each segment takes a whole number of spans on the line, so that it keeps its alignment in a joined window.
+        spans = counts + math.ceil((geometry.before + geometry.after) / geometry.span)
+        first_spans = np.cumsum(spans) - spans
+        self._first_place = first_spans * geometry.span
+        self._place_to_row = starts - self._first_place
         self._geometry = replace(geometry, span=joined * geometry.span)
-        self._places = first_slots * geometry.span
-        self._shift, (self._first, self._end) = starts - self._places, segments.T
-        self._stop = np.minimum(starts + geometry.before + counts * geometry.span, self._end)
-        self._starts = np.unique(_spaced(first_slots, counts, 1)[0] // joined) * self._geometry.span
+        predicted_spans, _ = _spaced(first_spans, counts, 1)
+        self._window_places = np.unique(predicted_spans // joined) * self._geometry.span
 
     def __len__(self) -> int:
-        return len(self._starts)
+        return len(self._window_places)
 
     def _rows(self, index: np.ndarray | slice, length: int) -> tuple[np.ndarray, np.ndarray]:
         """The row and the segment at each of these windows' first `length` places."""
-        places = np.add.outer(self._starts[index], np.arange(length))
-        ends = np.searchsorted(self._places, places[:, [0, -1]], "right") - 1
+        places = np.add.outer(self._window_places[index], np.arange(length))
+        ends = np.searchsorted(self._first_place, places[:, [0, -1]], "right") - 1
         one_each = (ends[:, 0] == ends[:, 1]).all()
-        segment = ends[:, :1] if one_each else np.searchsorted(self._places, places, "right") - 1
-        return places + self._shift[segment], segment
+        segment = ends[:, :1] if one_each else np.searchsorted(self._first_place, places, "right") - 1
+        return places + self._place_to_row[segment], segment
 
-    def inputs(self, aggregate_w: np.ndarray, index: np.ndarray) -> np.ndarray:
+    def inputs(self, index: np.ndarray) -> np.ndarray:
+        """The aggregate in these windows, in watts: [windows, length]."""
         rows, segment = self._rows(index, self._geometry.length)
-        return aggregate_w[np.clip(rows, self._first[segment], self._end[segment] - 1)]
+        return self._aggregate_w[np.clip(rows, self._first_row[segment], self._end_row[segment] - 1)]
 
     def predicted(self, index: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         """The rows that these windows predict, and which of their outputs, [windows, span], are those."""
         rows, segment = self._rows(index, self._geometry.span)
         rows += self._geometry.before
-        inside = rows < self._stop[segment]
+        inside = (rows >= self._first_row[segment]) & (rows < self._stop_row[segment])
         return rows[inside], inside
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from data_pipeline.appliances import APPLIANCES
 from data_pipeline.errors import InputError
 from data_pipeline.recording import Recording
-from data_pipeline.resample import Channel, Grid, align, plausible_aggregate
+from data_pipeline.resample import Channel, resample_as_published, to_recording
 from data_pipeline.sources import delimited, redd
 from data_pipeline.sources.house import House
 
@@ -93,8 +93,9 @@ def assemble(
 
     def channel(number: int, mains: bool) -> Channel:
         time_ms, watts = readings(number)
-        valid = plausible_aggregate(watts) if mains else np.isfinite(watts) & (watts >= 0)
-        return Grid(time_ms, period).mean(np.where(valid, watts, np.nan))
+        if not mains:
+            watts = np.where(np.isfinite(watts) & (watts >= 0), watts, np.nan)
+        return resample_as_published(time_ms, [watts], period, mains)[0]
 
     def total(numbers: tuple[int, ...], mains: bool = False) -> Channel:
         return reduce(operator.add, (channel(number, mains) for number in numbers))
@@ -102,7 +103,7 @@ def assemble(
     aggregate = total(MAINS[house.dataset], mains=True)
     # Each plug moves to the aggregate's bins at once, so that its own need not be kept.
     plugs = {name: Channel(aggregate.bins, total(numbers).at(aggregate.bins)) for name, numbers in metered.items()}
-    return align(house.name, period, aggregate, plugs)
+    return to_recording(house.name, period, aggregate, plugs)
 
 
 def _read(metered: dict[str, tuple[int, ...]], house: House, period_s: float | None) -> Recording:

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from data_pipeline.appliances import APPLIANCES, canonical
+from data_pipeline.reading_filter import MAX_AGGREGATE_W
 from data_pipeline.recording import DAY_MS, Recording
-from data_pipeline.resample import MAX_AGGREGATE_W, resample_rows
+from data_pipeline.resample import resample_rows
 from data_pipeline.sources import delimited
 from data_pipeline.sources.house import House, files_in
 

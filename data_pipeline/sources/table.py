@@ -9,13 +9,13 @@ import numpy as np
 
 from data_pipeline.appliances import canonical
 from data_pipeline.errors import InputError
-from data_pipeline.holding import Holder
 from data_pipeline.meters import columns, power, readings
 from data_pipeline.meters.cells import SUFFIXES, open_cells
 from data_pipeline.meters.columns import AGGREGATES, Series
 from data_pipeline.meters.options import Reading
+from data_pipeline.reading_filter import ReadingFilter
 from data_pipeline.recording import Recording
-from data_pipeline.resample import MAX_SILENCE_S, align, plausible_aggregate, resample_rows
+from data_pipeline.resample import MAX_SILENCE_S, resample, to_recording
 from data_pipeline.sources.house import House, files_in
 
 MAX_PLUG_W = 25_000
@@ -65,6 +65,10 @@ def _in_watts(series: Series, unit: str) -> Series:
     return replace(series, values=series.values.astype(np.float32) * np.float32(1000 if unit == "kW" else 1))
 
 
+def _possible(plug: Series) -> Series:
+    return replace(plug, values=np.where((plug.values >= 0) & (plug.values <= MAX_PLUG_W), plug.values, np.nan))
+
+
 def _read(house: House, period_s: float | None) -> Recording:
     cells, notes = open_cells(house.files[0]), []  # type: ignore[var-annotated]
     logger, options = readings.with_logger(cells, house.reading)
@@ -82,19 +86,20 @@ def _read(house: House, period_s: float | None) -> Recording:
     own_period_s = float(max(round(np.median(power.steps_s(distinct.time_ms))), 1))
     readings.check_period(own_period_s, MAX_SILENCE_S)
     period_s = period_s or own_period_s
+    aggregate_w = ReadingFilter()(distinct.time_ms, distinct.values)
+    plugs = {name: power.once_each(_possible(plug), notes) for name, plug in plugs.items()}
     if wide and not options.hold_s:
-        plugs_w = {name: plug.values for name, plug in plugs.items()}
-        return resample_rows(house.name, period_s, home.time_ms, home.values, plugs_w, MAX_PLUG_W)
-    aggregate_w = np.where(plausible_aggregate(distinct.values), distinct.values, np.nan)
-    channels = {}
-    for name, plug in plugs.items():
+        columns_w = [aggregate_w, *(plug.values for plug in plugs.values())]
+        aggregate, *channels = resample(distinct.time_ms, columns_w, period_s)
+    else:
+        (aggregate,) = resample(distinct.time_ms, [aggregate_w], period_s, options.hold_s)
         # A plug that writes on change is silent for as long as its appliance is off.
-        holder = Holder(period_s, options.hold_s and 7 * readings.MAX_HOLD_S)
-        end_ms = max(home.time_ms[-1], plug.time_ms[-1]) + round(period_s * 1000)
-        watts = np.where((plug.values >= 0) & (plug.values <= MAX_PLUG_W), plug.values, np.nan)
-        channels[name] = holder.feed(np.r_[plug.time_ms, end_ms], np.r_[watts, np.nan], last=True)
-    aggregate = Holder(period_s, options.hold_s).feed(distinct.time_ms, aggregate_w, last=True)
-    return align(house.name, period_s, aggregate, channels)
+        plug_hold_s = options.hold_s and 7 * readings.MAX_HOLD_S
+        channels = []
+        for plug in plugs.values():
+            end_ms = max(home.time_ms[-1], plug.time_ms[-1]) + round(period_s * 1000)
+            channels += resample(np.r_[plug.time_ms, end_ms], [np.r_[plug.values, np.nan]], period_s, plug_hold_s)
+    return to_recording(house.name, period_s, aggregate, dict(zip(plugs, channels, strict=True)))
 
 
 def read(house: House, period_s: float | None) -> Recording:

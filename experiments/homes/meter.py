@@ -9,25 +9,18 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import InputError
-from data_pipeline.holding import MAX_BRIDGE_S, Bridge, Holder, Screen
+from data_pipeline.gap_filler import MAX_FILLED_S, GapFiller
 from data_pipeline.meters.options import Reading
-from data_pipeline.meters.power import counted
 from data_pipeline.meters.readings import Readings, naming, read_meter
-from data_pipeline.recording import Recording
-from data_pipeline.resample import MAX_AGGREGATE_W, MAX_SILENCE_S
+from data_pipeline.reading_filter import ReadingFilter
+from data_pipeline.recording import Recording, pieces
+from data_pipeline.resample import MAX_SILENCE_S, ZeroOrderHold
 from experiments.engine.members import take
 from experiments.inference import shipped
 from experiments.inference.model import Model
 from experiments.reports.text import path_text
 
 MAX_SAMPLES = 120_000_000
-_PIECE = 1 << 17
-_LEFT_OUT = {
-    "negative": "reading{s} {was} negative, as when solar panels export, and left out.",
-    "zero": "reading{s} of 0 W {was} left out: loggers write that during an outage, or while the home exports.",
-    "huge": f"reading{{s}} over {MAX_AGGREGATE_W // 1000} kW {{was}} left out.",
-    "frozen": "reading{s} {was} left out where the value had not moved for two hours, as when a logger is stuck.",
-}
 Columns = dict[str, np.ndarray]
 log = logging.getLogger("nilmjax")
 
@@ -57,31 +50,29 @@ def only(measured: np.ndarray, block: Columns) -> Iterator[Columns]:
         yield block if measured.all() else {name: values[measured] for name, values in block.items()}
 
 
-def left_out(counts: dict[str, int]) -> list[str]:
-    """Notes on a screen's counts."""
-    return [note for fault, count in counts.items() for note in counted(count, _LEFT_OUT[fault])]
-
-
 def _on_grid(readings: Readings, period_s: float) -> tuple[Recording, np.ndarray, list[str]]:
-    """The samples with short gaps bridged, which of them were measured, and notes."""
-    starts = range(0, len(readings.time_ms), _PIECE)
-    longest_ms = 1000 * ((readings.hold_s or MAX_SILENCE_S) + MAX_BRIDGE_S + 3 * period_s)
-    steps_ms = (np.diff(readings.time_ms[start : start + _PIECE + 1]) for start in starts)
+    """The samples with short gaps filled, which of them were measured, and notes."""
+    parts = pieces(len(readings.time_ms))
+    longest_ms = 1000 * ((readings.hold_s or MAX_SILENCE_S) + MAX_FILLED_S + 3 * period_s)
+    steps_ms = (np.diff(readings.time_ms[part.start : part.stop + 1]) for part in parts)
     most = int(sum(np.minimum(steps, longest_ms).sum() for steps in steps_ms) / 1000 / period_s + 3)
     if most > MAX_SAMPLES:
         raise InputError(f"it spans more than {MAX_SAMPLES:,} samples of {period_s:g} s. Split it into several files.")
     # Memory that is never written is never taken, so room for the most costs nothing.
     grid_ms, aggregate_w, measured = (np.empty(most, kind) for kind in (np.int64, np.float32, bool))
-    holder, screen, bridge, filled = Holder(period_s, readings.hold_s), Screen(), Bridge(period_s), 0
-    for start in starts:
-        time_ms, piece = readings.time_ms[start : start + _PIECE], readings.watts[start : start + _PIECE]
-        found, real = bridge(holder.feed(time_ms, screen(time_ms, piece), last=start == starts[-1]))
-        rows = slice(filled, filled := filled + len(found.bins))
-        grid_ms[rows], aggregate_w[rows], measured[rows] = found.bins * round(period_s * 1000), found.watts, real
-    notes = left_out(screen.counts)
+    reading_filter, hold, fill_gaps = ReadingFilter(), ZeroOrderHold(period_s, readings.hold_s), GapFiller(period_s)
+    filled = 0
+    for part in parts:
+        time_ms = readings.time_ms[part]
+        kept_w = reading_filter(time_ms, readings.watts[part])
+        samples, real = fill_gaps(hold.feed(time_ms, kept_w, last=part is parts[-1]))
+        rows = slice(filled, filled + len(samples.bins))
+        grid_ms[rows], aggregate_w[rows], measured[rows] = samples.bins * round(period_s * 1000), samples.watts, real
+        filled = rows.stop
+    notes = reading_filter.notes()
     if not filled:
         raise InputError(" ".join(["it has no usable reading.", *notes]))
-    if screen.counts["negative"] > len(readings.time_ms) / 100:
+    if reading_filter.counts["negative"] > len(readings.time_ms) / 100:
         notes.append("Solar power also lowers the readings that stay positive, so daytime estimates are less sure.")
     recording = Recording("", period_s, grid_ms[:filled], aggregate_w[:filled], (), np.empty((filled, 0)))
     return recording, measured[:filled], notes

@@ -3,79 +3,29 @@
 import logging
 from collections.abc import Iterable, Iterator
 from datetime import UTC
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import jax
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.holding import Bridge, Holder, Screen
 from data_pipeline.meters import power
 from data_pipeline.meters.columns import Series
 from data_pipeline.meters.live import Lines, Point
 from data_pipeline.meters.options import Reading
 from data_pipeline.meters.readings import check_hold, check_period, naming
-from data_pipeline.resample import Channel
+from data_pipeline.reading_filter import ReadingFilter
+from data_pipeline.resample import ZeroOrderHold
 from experiments.config import Stream
-from experiments.engine.members import take
-from experiments.homes.meter import Columns, columns, left_out, one_variant, only
+from experiments.homes.meter import Columns, one_variant
+from experiments.homes.stream_predictor import StreamPredictor
 from experiments.inference import shipped
 from experiments.inference.model import Model
 
 # The period and the unit are judged on this many readings.
 FIRST_READINGS = 6
 log = logging.getLogger("nilmjax")
-
-
-class Follower:
-    """One segment at a time, through the same windows as a whole recording takes, so the estimates are the same."""
-
-    def __init__(self, model: Model) -> None:
-        self._model, self._geometry = model, model.task.geometry
-        self._seeds = jax.device_put([model.own(member) for member in range(len(model.members))])
-        self._period_ms = round(model.task.scaling.period_s * 1000)
-        self._bridge = Bridge(model.task.scaling.period_s)
-        self._restart(0)
-
-    def _restart(self, first_bin: int) -> None:
-        """Samples are counted from the segment's first. The arrays hold those from `_dropped` on."""
-        self._first_bin, self._dropped, self._done = first_bin, 0, 0
-        self._watts, self._measured = np.zeros(0, np.float32), np.zeros(0, bool)
-
-    @property
-    def _seen(self) -> int:
-        return self._dropped + len(self._watts)
-
-    def _until(self, stop: int) -> Iterator[Columns]:
-        before, span = self._geometry.before, self._geometry.span
-        while self._done < stop:
-            start = self._done - self._done % span
-            window_w = self._watts.take(np.arange(self._geometry.length) + start - before - self._dropped, mode="clip")
-            rows = np.arange(self._done, min(stop, start + span))
-            outputs = [jax.device_get(self._model.forward.outputs(*own, window_w[None])) for own in self._seeds]
-            seeds = [take(found, (0, rows - start)) for found in outputs]
-            time_ms = (self._first_bin + rows) * self._period_ms
-            kept = rows - self._dropped
-            yield from only(self._measured[kept], columns(self._model, time_ms, self._watts[kept], seeds))
-            self._done = rows[-1] + 1
-        spent = max(self._done - self._done % span - before - self._dropped, 0)
-        self._watts, self._measured, self._dropped = self._watts[spent:], self._measured[spent:], self._dropped + spent
-
-    def feed(self, found: Channel) -> Iterator[Columns]:
-        found, measured = self._bridge(found)
-        edges = np.r_[0, np.flatnonzero(np.diff(found.bins) != 1) + 1, len(found.bins)]
-        for first, stop in pairwise(edges if len(found.bins) else []):
-            if found.bins[first] != self._first_bin + self._seen:
-                yield from self.finish()
-                self._restart(found.bins[first])
-            self._watts = np.r_[self._watts, found.watts[first:stop]]
-            self._measured = np.r_[self._measured, measured[first:stop]]
-            yield from self._until(self._seen - self._model.task.delay)
-
-    def finish(self) -> Iterator[Columns]:
-        return self._until(self._seen)
 
 
 def _points(lines: Lines, texts: Iterable[str]) -> Iterator[list[Point]]:
@@ -112,11 +62,12 @@ def _model(config: Stream, lines: Lines, first: list[Point]) -> Model:
     return model
 
 
-def _screened(screen: Screen, time_ms: np.ndarray, watts: np.ndarray) -> np.ndarray:
+def _filtered(reading_filter: ReadingFilter, time_ms: np.ndarray, watts: np.ndarray) -> np.ndarray:
     """A stream may never end, so each count of readings left out is told whenever it doubles."""
-    before, kept_w = screen.counts, screen(time_ms, watts)
-    doubled = {fault: n for fault, n in screen.counts.items() if n.bit_length() > before[fault].bit_length()}
-    for note in left_out(doubled):
+    before = dict(reading_filter.counts)
+    kept_w = reading_filter(time_ms, watts)
+    doubled = [fault for fault, n in reading_filter.counts.items() if n.bit_length() > before[fault].bit_length()]
+    for note in reading_filter.notes(doubled):
         log.warning("So far, %s", note)
     return kept_w
 
@@ -129,7 +80,8 @@ def _estimates(config: Stream, texts: Iterable[str]) -> Iterator[Columns]:
     if (first := next(pieces, None)) is None:
         raise InputError("The stream held no reading. Write lines such as 2015-01-08T15:00:00Z,557.3")
     model = _model(config, lines, first)
-    follower, holder, screen = Follower(model), Holder(model.task.scaling.period_s, config.hold_s), Screen()
+    predictor, reading_filter = StreamPredictor(model), ReadingFilter()
+    hold = ZeroOrderHold(model.task.scaling.period_s, config.hold_s)
     nothing, last_ms = (np.zeros(0, np.int64), np.zeros(0, np.float32)), first[0][0] - 1
     for points in chain([first], pieces):
         time_ms, watts = np.array([time for time, _ in points]), np.array([value for _, value in points], np.float32)
@@ -137,12 +89,13 @@ def _estimates(config: Stream, texts: Iterable[str]) -> Iterator[Columns]:
         for number, part in enumerate(map(slice, np.r_[0, resets], np.r_[resets, len(points)])):
             if number:
                 log.warning("The clock was set back, so estimates start afresh.")
-                yield from follower.feed(holder.feed(*nothing, last=True))
-                holder = Holder(model.task.scaling.period_s, config.hold_s)
-            yield from follower.feed(holder.feed(time_ms[part], _screened(screen, time_ms[part], watts[part])))
+                yield from predictor.feed(hold.feed(*nothing, last=True))
+                hold = ZeroOrderHold(model.task.scaling.period_s, config.hold_s)
+            kept_w = _filtered(reading_filter, time_ms[part], watts[part])
+            yield from predictor.feed(hold.feed(time_ms[part], kept_w))
         last_ms = time_ms[-1]
-    yield from follower.feed(holder.feed(*nothing, last=True))
-    yield from follower.finish()
+    yield from predictor.feed(hold.feed(*nothing, last=True))
+    yield from predictor.finish()
 
 
 def stream(config: Stream, lines: Iterable[str]) -> Iterator[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from data_pipeline.appliances import canonical
 from data_pipeline.errors import InputError
 from data_pipeline.recording import Recording
 from data_pipeline.scaling import Scaling
-from data_pipeline.windows import Cover
+from data_pipeline.windows import InferenceWindows
 from experiments.engine import checkpoints
 from experiments.engine.forward import Forward
 from experiments.engine.members import Member, take
@@ -84,18 +84,23 @@ class Model:
         return take(self.variables, member), self.members[member].traced(self.task)
 
     def estimates(
-        self, recording: Recording, member: int, pad: bool = True
+        self, recording: Recording, member: int, pad: bool = True, as_published: bool = False
     ) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
-        """Rows and their estimates, in order and a few windows at a time, so that memory does not grow with length."""
-        cover = Cover(recording.segments, self.task.geometry, pad, self.task.windows_joined)
-        inputs = partial(cover.inputs, recording.aggregate_w)
-        for index, outputs in self.forward.batches(*self.own(member), inputs, len(cover)):
-            rows, inside = cover.predicted(index)
+        """Rows and their estimates, in order and a few windows at a time, so that memory does not grow with length.
+
+        Padded windows are aligned to absolute time. With `as_published`, a model that predicts its whole window has
+        them counted from each segment's start, as the GRU+BERT paper scores it.
+        """
+        geometry = self.task.geometry
+        from_segment_start = as_published and geometry.span == geometry.length
+        windows = InferenceWindows(recording, geometry, pad, not from_segment_start, self.task.windows_joined)
+        for index, outputs in self.forward.batches(*self.own(member), windows.inputs, len(windows)):
+            rows, inside = windows.predicted(index)
             flat = {name: np.reshape(values, (-1, *values.shape[2:])) for name, values in outputs.items()}
             yield rows, flat if inside.all() else take(flat, np.flatnonzero(inside))
 
     def predict(
-        self, recordings: Sequence[Recording], pad: bool = True, progress: Progress = silent
+        self, recordings: Sequence[Recording], pad: bool = True, progress: Progress = silent, as_published: bool = False
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each recording, the rows predicted and the watts there: [members, rows, appliances]."""
         results = []
@@ -105,7 +110,7 @@ class Model:
                 rows = np.empty(len(recording), np.int64)
                 for member, own_w in enumerate(watts):
                     done = 0
-                    for block, found in self.estimates(recording, member, pad):
+                    for block, found in self.estimates(recording, member, pad, as_published):
                         place = slice(done, done := done + len(block))
                         rows[place], own_w[place] = block, found["appliances"]
                         advance(len(block))

@@ -28,7 +28,7 @@ from experiments.runs.tuning import shipped_seen_notes
 
 def predict(model: Model, parts: Sequence[Recording], labels: Labels, edges: Edges, progress: Progress) -> Predictions:
     thresholds_w = model.task.scaling.thresholds_w
-    predicted = model.predict(parts, edges == "pad", progress)
+    predicted = model.predict(parts, edges == "pad", progress, as_published=labels == "cleaned")
     frames = []
     for part, (rows, _) in zip(parts, predicted, strict=True):
         truth = label(part, thresholds_w, labels)

@@ -11,10 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_pipeline.errors import InputError
-from data_pipeline.holding import Bridge, Holder, Screen
 from data_pipeline.meters.options import Reading
 from data_pipeline.meters.readings import read_meter
-from data_pipeline.resample import Channel
+from data_pipeline.resample import ZeroOrderHold
 from data_pipeline.sources import find_houses
 from tests.exports import EXPORTS, KWH, PLAIN, TIMES, WATTS, iso, rows
 
@@ -44,7 +43,7 @@ def timed(form):
 @pytest.mark.parametrize("logger", EXPORTS)
 def test_every_loggers_export_gives_the_same_energy_from_the_same_moment(read, logger):
     found = read(EXPORTS[logger])
-    bins = Holder(found.period_s, found.hold_s).feed(found.time_ms, found.watts, last=True)
+    bins = ZeroOrderHold(found.period_s, found.hold_s).feed(found.time_ms, found.watts, last=True)
     assert bins.watts.sum() * found.period_s / 3.6e6 == pytest.approx(KWH, rel=1e-4) and found.time_ms[0] == TIME_MS[0]
     assert any("cut this export short" in note for note in found.notes) == (logger == "iotawatt")
 
@@ -177,50 +176,6 @@ def test_a_damaged_export_is_read_or_refused_and_never_crashes(read, text, edits
 def test_a_number_too_large_for_single_precision_is_read_as_huge(read):
     watts = read(PLAIN.replace(f",{WATTS[0]}\n", ",1e39\n", 1)).watts
     assert 1e5 < watts[0] < np.inf and watts[1:].tolist() == WATTS[1:].tolist()
-
-
-def held(seconds, watts, hold_s=None):
-    found = Holder(10, hold_s).feed(np.array(seconds) * 1000, np.array(watts, np.float32), last=True)
-    return dict(zip(found.bins.tolist(), found.watts.tolist(), strict=True))
-
-
-def test_readings_are_weighted_by_how_long_they_held():
-    assert held([0, 8, 25], [100, 600, 200]) == {0: 200, 1: 600, 2: 400, 3: 200}
-    assert held([0, 10, 400], [1, 2, 3]) == {0: 1, 1: 2, 40: 3}
-    assert held([0, 10, 30], [1, np.nan, 3]) == {0: 1, 3: 3}
-    assert held([0, 5000], [7, 3], hold_s=600) == dict.fromkeys(range(60), 7) | {500: 3}
-
-
-@given(
-    st.lists(st.sampled_from([1, 3, 10, 27, 200, 900]), min_size=1, max_size=40),
-    st.sampled_from([None, 600]),
-    st.data(),
-)
-def test_feeding_in_pieces_equals_a_second_by_second_count(steps, hold_s, data):
-    seconds, watts = np.cumsum(steps), np.arange(len(steps), dtype=np.float32) ** 2
-    each = np.full(seconds[-1] // 10 * 10 + 20, np.nan)
-    for start, step, value in zip(seconds, [*steps[1:], None], watts, strict=True):
-        each[start : start + (10 if not step else min(step, hold_s) if hold_s else step if step < 190 else 10)] = value
-    expected = pd.Series(each).groupby(np.arange(len(each)) // 10).agg(["mean", "count"]).query("count >= 5")["mean"]
-    holder, cuts = Holder(10, hold_s), sorted(data.draw(st.lists(st.integers(0, len(steps)), max_size=5)))
-    pieces = zip(np.split(seconds * 1000, cuts), np.split(watts, cuts), strict=True)
-    found = [holder.feed(*piece, last=number == len(cuts)) for number, piece in enumerate(pieces)]
-    assert np.concatenate([part.bins for part in found]).tolist() == expected.index.tolist()
-    np.testing.assert_allclose(np.concatenate([part.watts for part in found]), expected, rtol=1e-6)
-
-
-@given(st.integers(0, 4))
-def test_gaps_of_up_to_an_hour_are_bridged_in_any_pieces(cut):
-    bins, bridge = np.array([0, 1, 4, 8]), Bridge(1800)
-    (first, early), (second, late) = (bridge(Channel(part, 10.0 + part)) for part in np.split(bins, [cut]))
-    assert [*first.bins, *second.bins] == [0, 1, 2, 3, 4, 8] and [*early, *late] == [1, 1, 0, 0, 1, 1]
-    assert [*first.watts, *second.watts] == [10, 11, 11, 11, 14, 18]
-
-
-def test_export_outages_and_a_stuck_logger_are_blanked_and_counted():
-    screen = Screen()
-    watts = screen(np.arange(8) * 3_000_000, np.array([-5, 0, 2e5, 70, 70, 70, 70, 71], np.float32))
-    assert np.isnan(watts).tolist() == [1, 1, 1, 0, 0, 0, 1, 0] and set(screen.counts.values()) == {1}
 
 
 def test_entities_with_plugs_that_write_on_change_train_like_a_data_set(tmp_path):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from data_pipeline import cache, selection
 from data_pipeline.errors import InputError
-from data_pipeline.resample import Grid
+from data_pipeline.resample import resample_as_published
 from data_pipeline.sources import channels, find_houses, layouts, refit
 
 
@@ -210,7 +210,7 @@ def test_untouched_channel_files_agree_with_numpy(real_data, file):
     seconds, watts = np.loadtxt(real_data / "raw" / file).T
     means = pd.Series(watts).groupby(seconds // 6).mean()
     time_ms, watts = channels.read_channel(real_data / "raw" / file)
-    found = Grid(time_ms, 6).mean(watts)
+    (found,) = resample_as_published(time_ms, [watts], 6, mains=False)
     np.testing.assert_allclose(found.at(means.index.to_numpy()), means, rtol=1e-6)
 
 

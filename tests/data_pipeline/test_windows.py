@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from data_pipeline.labels import label
 from data_pipeline.prefetch import prefetch
-from data_pipeline.windows import Cover, Geometry, Windows
+from data_pipeline.windows import Geometry, InferenceWindows, Windows
 from tests.making import recording
 
 bins = st.sets(st.integers(0, 70), min_size=20).map(sorted)
@@ -35,31 +35,34 @@ def test_windows_are_all_the_stretches_that_cross_no_gap_or_split(times, geometr
         np.testing.assert_array_equal(batch.targets.appliance_w[..., 0], centres)
 
 
-@given(bins, geometries, st.booleans(), st.integers(1, 9))
-def test_a_cover_predicts_each_sample_once_from_its_own_segment(times, geometry, pad, joined):
-    house, expected_rows, expected = recording(times), [], []
+@given(bins, geometries, st.booleans(), st.booleans(), st.integers(1, 9))
+def test_inference_windows_predict_each_sample_once_from_its_own_segment(times, geometry, pad, aligned, joined):
+    house, context = recording(times), geometry.before + 1 + geometry.after
+    expected_rows, expected_inputs, expected_places = [], [], []
     for start, stop in house.segments:
-        margins = (geometry.before, geometry.span - 1 + geometry.after) if pad else 0
-        padded = np.pad(house.aggregate_w[start:stop], margins, "edge")
-        for at in range(0, len(padded) - geometry.length + 1, geometry.span):
-            first = start + at + geometry.before * (not pad)
-            expected_rows += range(first, min(first + geometry.span, stop))
-            expected += [padded[at + n : at + n + geometry.before + 1 + geometry.after] for n in range(geometry.span)]
-        del expected[len(expected_rows) :]
+        padded = np.pad(house.aggregate_w[start:stop], (geometry.before, geometry.after), "edge")
+        first, last = start, stop
+        if not pad:
+            first += geometry.before
+            last = first + max(stop - first - geometry.after, 0) // geometry.span * geometry.span
+        for row in range(first, last):
+            expected_rows.append(row)
+            expected_inputs.append(padded[row - start : row - start + context].tolist())
+            expected_places.append((times[row] if pad and aligned else row - first) % geometry.span)
 
-    cover = Cover(house.segments, geometry, pad, joined)
+    found = InferenceWindows(house, geometry, pad, aligned, joined)
 
-    inputs = cover.inputs(house.aggregate_w, np.arange(len(cover)))
-    rows, inside = cover.predicted(slice(None))
-    seen = np.lib.stride_tricks.sliding_window_view(inputs, geometry.before + 1 + geometry.after, axis=1)[inside]
-    assert rows.tolist() == expected_rows and seen.tolist() == np.array(expected).tolist()
+    rows, inside = found.predicted(slice(None))
+    inputs = np.lib.stride_tricks.sliding_window_view(found.inputs(np.arange(len(found))), context, axis=1)
+    assert rows.tolist() == expected_rows and inputs[inside].tolist() == expected_inputs
+    assert (inside.nonzero()[1] % geometry.span).tolist() == expected_places
     assert inside.any(axis=1).all() and (not pad or expected_rows == list(range(len(times))))
 
 
 def test_without_padding_samples_that_lack_a_full_window_are_left_out():
-    house = recording([*range(7), 20, 21])
-    assert Cover(house.segments, Geometry(2, 1, 2), pad=False).predicted(slice(None))[0].tolist() == [2, 3, 4]
-    assert Cover(house.segments, Geometry(0, 3, 0), pad=False).predicted(slice(None))[0].tolist() == [0, 1, 2, 3, 4, 5]
+    house = recording([*range(1, 8), 20, 21])
+    for geometry, rows in [(Geometry(2, 1, 2), [2, 3, 4]), (Geometry(0, 3, 0), [0, 1, 2, 3, 4, 5])]:
+        assert InferenceWindows(house, geometry, pad=False, aligned=True).predicted(slice(None))[0].tolist() == rows
 
 
 def test_unknown_labels_are_masked_and_wholly_unlabelled_windows_dropped():

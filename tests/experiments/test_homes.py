@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 
 import experiments
+from data_pipeline.resample import Channel
 from experiments.homes import streaming
+from experiments.homes.stream_predictor import StreamPredictor
 from experiments.inference import shipped
 from experiments.inference.model import Model
 from tests.browser import browse
@@ -134,11 +136,11 @@ def test_a_stream_counts_the_readings_that_it_leaves_out(monkeypatch):
 
 def test_a_stream_answers_a_minute_behind_and_keeps_no_history():
     model = shipped.open_model(None, 10, causal=True)
-    follower, span = streaming.Follower(model), model.task.geometry.span
+    predictor, span = StreamPredictor(model), model.task.geometry.span
     for first in range(0, 4 * span, span):
         bins = np.arange(first, first + span)
-        *_, last = follower.feed(streaming.Channel(bins, np.resize(WATTS, span).astype(np.float32)))
-        assert last["timestamp"][-1] == (bins[-1] - 6) * 10_000 and len(follower._watts) <= model.task.geometry.length
+        *_, last = predictor.feed(Channel(bins, np.resize(WATTS, span).astype(np.float32)))
+        assert last["timestamp"][-1] == (bins[-1] - 6) * 10_000 and len(predictor._watts) <= model.task.geometry.length
 
 
 def test_the_command_writes_estimates_before_its_input_ends():

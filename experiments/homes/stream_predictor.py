@@ -1,0 +1,88 @@
+"""Estimates for samples that arrive a few at a time."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import jax
+import numpy as np
+
+from data_pipeline.gap_filler import GapFiller
+from data_pipeline.resample import Channel
+from experiments.engine.members import take
+from experiments.homes.meter import Columns, columns, only
+from experiments.inference.model import Model
+
+
+class StreamPredictor:
+    """Runs the model on the same windows as a whole recording gets, so that the estimates are the same.
+
+    Samples are numbered by their bins, and a window predicts the `span` bins from a multiple of `span` on. Only the
+    current segment's samples are kept, and only as far back as the next window looks.
+    """
+
+    _watts: np.ndarray
+    _measured: np.ndarray
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._geometry = model.task.geometry
+        self._members = jax.device_put([model.own(member) for member in range(len(model.members))])
+        self._period_ms = round(model.task.scaling.period_s * 1000)
+        self._fill_gaps = GapFiller(model.task.scaling.period_s)
+        self._start_segment(0)
+
+    def feed(self, samples: Channel) -> Iterator[Columns]:
+        """The estimates that these samples settle."""
+        samples, measured = self._fill_gaps(samples)
+        if not len(samples.bins):
+            return
+        breaks = np.flatnonzero(np.diff(samples.bins) != 1) + 1
+        for first, stop in pairwise([0, *breaks, len(samples.bins)]):
+            if samples.bins[first] != self._end_bin:
+                yield from self.finish()
+                self._start_segment(int(samples.bins[first]))
+            self._watts = np.concatenate([self._watts, samples.watts[first:stop]])
+            self._measured = np.concatenate([self._measured, measured[first:stop]])
+            yield from self._predict_until(self._end_bin - self._model.task.delay)
+
+    def finish(self) -> Iterator[Columns]:
+        """The estimates that were still waiting for later samples."""
+        return self._predict_until(self._end_bin)
+
+    def _start_segment(self, first_bin: int) -> None:
+        self._oldest_bin = first_bin
+        self._next_bin = first_bin
+        self._watts = np.zeros(0, np.float32)
+        self._measured = np.zeros(0, bool)
+
+    @property
+    def _end_bin(self) -> int:
+        return self._oldest_bin + len(self._watts)
+
+    @property
+    def _span_start(self) -> int:
+        """The first bin that the window of the next estimate predicts."""
+        return self._next_bin - self._next_bin % self._geometry.span
+
+    def _predict_until(self, stop_bin: int) -> Iterator[Columns]:
+        while self._next_bin < stop_bin:
+            bins = np.arange(self._next_bin, min(stop_bin, self._span_start + self._geometry.span))
+            yield from self._predict(bins)
+            self._next_bin = int(bins[-1]) + 1
+        spent = max(self._span_start - self._geometry.before - self._oldest_bin, 0)
+        self._watts = self._watts[spent:]
+        self._measured = self._measured[spent:]
+        self._oldest_bin += spent
+
+    def _predict(self, bins: np.ndarray) -> Iterator[Columns]:
+        """The estimates for bins of one window."""
+        window_bins = self._span_start - self._geometry.before + np.arange(self._geometry.length)
+        # The first and the last sample stand in for those beyond them.
+        window_w = self._watts.take(window_bins - self._oldest_bin, mode="clip")
+        estimates = []
+        for variables, hparams in self._members:
+            outputs = jax.device_get(self._model.forward.outputs(variables, hparams, window_w[None]))
+            estimates.append(take(outputs, (0, bins - self._span_start)))
+        rows = bins - self._oldest_bin
+        block = columns(self._model, bins * self._period_ms, self._watts[rows], estimates)
+        return only(self._measured[rows], block)
