@@ -68,7 +68,7 @@ class RapcNet(nn.Module):
     appliances: int
     residual: bool = True
     length: int = 0
-    output_activation: OutputActivation = "softplus"
+    output_activation: OutputActivation = "straight-through"
 
     @nn.compact
     def __call__(self, window: Array, train: bool) -> dict[str, Array]:

@@ -26,6 +26,7 @@ def plane_page(field: pd.DataFrame, aggregate_w: float, true_w: float) -> Page:
     )
     notes = [
         f"One sample: the aggregate is {aggregate_w:g} W, of which the targets use {true_w:g} W. AAW weight 1.",
+        "The terms are in watts, as with loss_units=watts. Trace a run to see its own units.",
         _SIGN,
     ]
     caption = "Arrows point downhill, where training moves the prediction. A dot is a gradient of 0."

@@ -46,9 +46,9 @@ class Rapc(PointTask):
     alpha_max: float = 3.5
     beta_max: float = 20.0
     residual_branch: bool = True
-    output_activation: OutputActivation = "softplus"
+    output_activation: OutputActivation = "straight-through"
     """What keeps the outputs from being negative. The paper does not say."""
-    loss_units: Literal["watts", "mixed", "standardised"] = "watts"
+    loss_units: Literal["watts", "mixed", "standardised"] = "standardised"
     """`standardised` measures each term's error in its target's standard deviations, and `mixed` does so in the two
     Huber terms alone. The paper states watts for the two physical terms, and no unit for the others."""
 

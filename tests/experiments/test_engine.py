@@ -188,9 +188,18 @@ def test_the_schedule_of_section_4_1(prepare):
     assert learning_rate(task, state._replace(plateau=state.plateau._replace(scale=1e-9))) == pytest.approx(1e-6)
 
 
-@pytest.mark.parametrize(("model", "most"), [("rapc", 0.5), ("rapc-dense", 0.25), ("bigru-bert", 0.25)])
-def test_bfloat16_rounds_a_little_and_no_more(prepare, model, most):
-    task = prepare(task_named(model), **FAMILIES[model])[0]
+@pytest.mark.parametrize(
+    ("model", "settings", "most"),
+    [
+        ("rapc", {"output_activation": "softplus", "loss_units": "watts"}, 0.5),
+        # The fixture's kettle never runs, so its deviation cannot standardise a random batch in which it does.
+        ("rapc", {"scaling": scaling.Scaling.nominal(2)}, 0.5),
+        ("rapc-dense", {}, 0.25),
+        ("bigru-bert", {}, 0.25),
+    ],
+)
+def test_bfloat16_rounds_a_little_and_no_more(prepare, model, settings, most):
+    task = prepare(task_named(model), **FAMILIES[model], **settings)[0]
     variables, batch = random_variables(task), random_batch(task, 8)
 
     def differentiate(precision):

@@ -53,8 +53,9 @@ def test_norms_and_cosines_are_those_of_the_training_gradient():
     shares = [value["share", region, "", "", ""] for region in task.region_names]
     assert min(shares) > 0 and sum(shares) == pytest.approx(1)
     slopes = [value["gradient", region, "residual", "agg", ""] for region in task.region_names]
-    assert slopes == pytest.approx([-0.3, 0.3, 0.3], rel=1e-4)
-    assert value["gradient", "infeasible", "appliances", "over", ""] == pytest.approx(0.1, rel=1e-4)
+    per_watt = 1 / task.scaling.aggregate_std_w
+    assert slopes == pytest.approx([-0.3 * per_watt, 0.3 * per_watt, 0.3 * per_watt], rel=1e-4)
+    assert value["gradient", "infeasible", "appliances", "over", ""] == pytest.approx(0.1 * per_watt, rel=1e-4)
     assert value["norm", "all", "residual_branch", "over", ""] == value["norm", "surplus", "weights", "over", ""] == 0
 
     outputs = task.apply(variables, batch.window_w, jax.random.key(0))[0]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ from data_pipeline.scaling import Scaling
 from data_pipeline.windows import Targets
 from experiments.tasks.rapc import Rapc
 from rapc import losses, weighting
+from rapc.activations import OUTPUT_ACTIVATIONS
 
 BOTH = jnp.array([True, True])
 
@@ -35,9 +38,35 @@ def test_an_unmetered_appliance_is_unknown_and_joins_the_residual():
     assert losses.residual(predicted_w, 50.0, 350.0, true_w, known) == 0
 
 
+@pytest.mark.parametrize(
+    ("loss_units", "expected"),
+    [
+        ("watts", {"power": (49.5 + 599.5) / 2, "res": 0.2 * 249.5, "agg": 0.3 * 900, "over": 0.1 * 150}),
+        ("mixed", {"power": (0.125 + 2.5) / 2, "res": 0.2 * 0.125, "agg": 0.3 * 900, "over": 0.1 * 150}),
+        ("standardised", {"power": (0.125 + 2.5) / 2, "res": 0.2 * 0.125, "agg": 0.3 * 1.5, "over": 0.1 * 0.25}),
+    ],
+)
+def test_each_reading_of_the_units_by_hand(loss_units, expected):
+    """The appliances are 50 W and 600 W too high, the residual 250 W, and all three together 900 W."""
+    scaling = replace(Scaling.nominal(2), std_w=[100.0, 200.0], residual_std_w=500.0, aggregate_std_w=600.0)
+    task, known = Rapc(scaling, alpha_max=1, beta_max=0, loss_units=loss_units), jnp.ones((1, 1, 2), bool)
+    targets = Targets(jnp.array([[1000.0]]), jnp.array([[[100.0, 400.0]]]), known, known)
+    outputs = {"appliances": jnp.array([[[150.0, 1000.0]]]), "residual": jnp.array([[750.0]])}
+    assert jax.tree.map(float, task.terms(outputs, targets)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "gradients"),
+    [("softplus", [0, 20], [0, 1]), ("abs", [20, 20], [-1, 1]), ("straight-through", [0, 20], [1, 1])],
+)
+def test_output_activations_far_from_zero(name, values, gradients):
+    value, gradient = jax.vmap(jax.value_and_grad(OUTPUT_ACTIVATIONS[name]))(jnp.array([-20.0, 20.0]))
+    np.testing.assert_allclose([value, gradient], [values, gradients], atol=1e-8)
+
+
 def slopes(target_sum_w, residual_w):
     """The region, and each term's derivative on (an appliance, the residual), for x = 1000 W and r = 400 W."""
-    task, known = Rapc(Scaling.nominal(2)), jnp.ones((1, 1, 2), bool)
+    task, known = Rapc(Scaling.nominal(2), loss_units="watts"), jnp.ones((1, 1, 2), bool)
     targets = Targets(jnp.array([[1000.0]]), jnp.array([[[300.0, 300.0]]]), ~known, known)
     outputs = {"appliances": jnp.full((1, 1, 2), target_sum_w / 2), "residual": jnp.array([[float(residual_w)]])}
     found = jax.jacrev(task.terms)(outputs, targets)
