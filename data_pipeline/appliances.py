@@ -1,6 +1,6 @@
 """The appliances that the papers study, and the names that data sets give them."""
 
-import re
+import unicodedata
 
 import numpy as np
 
@@ -24,5 +24,7 @@ def running_w(thresholds_w: np.ndarray) -> np.ndarray:
 
 def canonical(name: str) -> str:
     """A column's or an appliance's name in snake case: `Dish Washer` is `dishwasher`."""
-    words = re.findall(r"[^\W_]+", name.lower())
+    letters = unicodedata.normalize("NFC", name.lower())
+    # Marks are kept with letters and numbers, as many scripts write their vowels with them.
+    words = "".join(letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in letters).split()
     return _SPELLINGS.get("".join(words), "_".join(words))

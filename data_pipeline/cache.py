@@ -11,7 +11,7 @@ from data_pipeline.recording import Recording
 from data_pipeline.sources.house import House
 
 # Raise this whenever a reader or the resampling gives other arrays for the same file.
-VERSION = 3
+VERSION = 4
 _ARRAYS = ("time_ms", "aggregate_w", "appliance_w")
 
 
@@ -27,10 +27,12 @@ def load(house: House, period_s: float | None = None) -> Recording:
                 house=house.name,
                 period_s=float(stored["period_s"]),
                 appliances=tuple(stored["appliances"].tolist()),
+                notes=tuple(stored["notes"].tolist()),
+                understood=tuple(map(tuple, stored["understood"].tolist())),
                 **{name: stored[name] for name in _ARRAYS},
             )
     recording = house.read(house, period_s)
-    fields = {name: getattr(recording, name) for name in (*_ARRAYS, "period_s", "appliances")}
+    fields = {name: getattr(recording, name) for name in (*_ARRAYS, "period_s", "appliances", "notes", "understood")}
     # A cache that cannot be written costs time, and nothing else.
     with suppress(OSError), atomic(entry) as temporary:
         np.savez(temporary, stamp=stamp, **fields)

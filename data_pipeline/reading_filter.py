@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from data_pipeline.meters.power import counted
+from data_pipeline.meters.notes import counted
 from data_pipeline.recording import pieces
 
 MAX_AGGREGATE_W = 100_000

@@ -15,7 +15,8 @@ _PIECE_ROWS = 1 << 15
 class Recording:
     """Valid samples only, so a gap takes no memory: it is a step in `time_ms` longer than the period.
 
-    `appliance_w` is [samples, appliances], and NaN where an appliance is unknown.
+    `appliance_w` is [samples, appliances], and NaN where an appliance is unknown. For a user's table, `understood` says
+    how it was read, as pairs of a question and its answer, and `notes` say what was assumed or left out.
     """
 
     house: str
@@ -24,6 +25,8 @@ class Recording:
     aggregate_w: np.ndarray
     appliances: tuple[str, ...]
     appliance_w: np.ndarray
+    notes: tuple[str, ...] = ()
+    understood: tuple[tuple[str, str], ...] = ()
 
     def __len__(self) -> int:
         return len(self.time_ms)

@@ -232,7 +232,7 @@ class Disaggregate(Config):
     """Estimate what each appliance used, from a home's meter export."""
 
     files: Annotated[Positional[tuple[Path, ...]], arg(metavar="FILE ...")]
-    """CSV, compressed CSV or Parquet. Each file is one meter."""
+    """CSV, JSON lines, either of them compressed, or Parquet. Each file is one meter."""
     out: Path
     """The .csv or .parquet file for each appliance's watts."""
     report: Path | None = None
@@ -249,16 +249,10 @@ class Disaggregate(Config):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stream(Config):
-    """Read lines of time,power on stdin, and write one line of JSON per estimate on stdout."""
+class Stream(Config, Reading):
+    """Read a meter's rows or JSON lines on stdin, and write one line of JSON per estimate on stdout."""
 
     model: Trained = None
-    unit: Literal["W", "kW"] | None = None
-    """The unit of the readings. By default watts, if they look like a home's."""
-    timezone: str | None = None
-    """The zone of times that state none, such as Europe/London. By default UTC."""
-    hold_s: float | None = None
-    """For a logger that writes only on change: the most seconds that a reading holds."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -50,7 +50,7 @@ def _appliances(recording: Recording) -> list[tuple]:
 def inspect(config: Inspect, progress: Progress = silent) -> Page:
     """Describe the data. `data` has a row per house and appliance."""
     houses = find_houses([config.path], reading=config.reading)
-    overviews, rows, notes = [], [], []
+    overviews, rows, notes, layouts_read = [], [], [], []
     with progress("Reading", len(config.houses or houses)) as advance:
         for spec in config.houses or [house.name for house in houses]:
             house, extent = selection.find_house(houses, spec)
@@ -58,6 +58,9 @@ def inspect(config: Inspect, progress: Progress = silent) -> Page:
             overviews.append(_overview(recording, house.dated))
             rows += _appliances(recording)
             notes += data_notes(houses, [recording])
+            if recording.understood:
+                facts = pd.DataFrame(recording.understood, columns=["What", "As understood"])
+                layouts_read.append(Sheet(f"The readings of {recording.house}", facts, 2))
             advance(1)
     data = pd.DataFrame(rows, columns=["house", "appliance", "kwh", "share", "activations", "on_share"])
     forms = {
@@ -71,10 +74,14 @@ def inspect(config: Inspect, progress: Progress = silent) -> Page:
     cells = pd.DataFrame({name: [format(value, form) for value in data[name]] for name, form in forms.items()})
     cells.columns = pd.Index(["House", "Appliance", "Energy (kWh)", "Share of energy", "Activations", "Time ON"])
     notes.append(
-        f"A gap is an invalid reading, or a silence of {MAX_SILENCE_S} s or more. "
-        "Activations follow the thresholds and minimum durations of GRU+BERT's Table 2."
+        f"A gap is an invalid reading, or a silence of {MAX_SILENCE_S} s or more. Days with data are UTC days."
     )
-    sheets = [Sheet("Houses", pd.DataFrame(overviews), 2), Sheet("Appliances", cells, 2)]
+    sheets = [*layouts_read, Sheet("Houses", pd.DataFrame(overviews), 2)]
+    if rows:
+        sheets.append(Sheet("Appliances", cells, 2))
+        notes.append("Activations follow the thresholds and minimum durations of GRU+BERT's Table 2.")
+    else:
+        notes.append("No appliance is metered. `nilm disaggregate` estimates them from the home's readings.")
     return Page(str(config.path), list(dict.fromkeys(notes)), sheets, data=data)
 
 

@@ -54,3 +54,19 @@ EXPORTS = {
     "phases": "Date;Time;Power L1 [W];Power L2 [W];Voltage L1 [V]\n"
     + rows(lambda t, w: f"{t:%d.%m.%Y;%H:%M:%S};{w - 100};100;230".replace(".5", ",5")),
 }
+
+TIME_MS = TIMES.as_unit("ms").asi8
+ISO = [iso(time) for time in TIMES]
+
+
+def table(columns, separator=",", times=ISO):
+    """A header and rows, from each heading's cells. One value stands for a whole column of it."""
+    frame = pd.DataFrame({"time": times} | columns)
+    return frame.to_csv(sep=separator, index=False, lineterminator="\n")
+
+
+def assert_plain(readings, without=()):
+    """The readings are those of PLAIN, apart from the rows `without`."""
+    known = ~np.isnan(readings.watts)
+    np.testing.assert_array_equal(readings.time_ms[known], np.delete(TIME_MS, list(without)))
+    np.testing.assert_allclose(readings.watts[known], np.delete(WATTS, list(without)), rtol=1e-5)

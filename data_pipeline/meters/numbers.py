@@ -1,92 +1,122 @@
-"""A column of readings as numbers, with the units that its heading or its cells state."""
+"""The one parser of numbers: a column of cells, however they are written, to floats."""
 
 import re
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from data_pipeline.errors import InputError
+from data_pipeline.meters.units import Unit, parse_unit
 
+# The usual words for "no reading". Any other cell without a digit is a placeholder.
 BLANK = r"(?i)^(|-+|#?n/?a|nan|null|none|unavailable|unknown|undefined|no ct)$"
-_LONGEST_NAME = 300
-_UNIT = r"(k|kilo)?[ _]?w(att)?s?([ _-]?(h|hours?|hrs?)s?)?"
-_CELL = r"(?i)^(?P<number>[-+]?[\d.,][\d.,' \x{a0}\x{202f}]*(?:e[-+]?\d+)?)[ \x{a0}]*(?P<unit>[a-z]*)$"
-_GROUPED = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_PADDING = " \t\"'\xa0"
+_SPACING = r"['’ \x{a0}\x{202f}]"
+_DIGITS = rf"(?:\d{{1,3}}(?:{_SPACING}\d\d\d)+(?:[.,]\d*)?|[.,]?\d[\d.,]*)"
+_CELL = rf"(?i)^(?P<number>[-+−]?{_DIGITS}(?:e[-+]?\d+)?)[ \x{{a0}}*]*(?P<unit>\D*)$"
+_EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _WRITTEN = {
-    "point": r"(?i)^[-+]?(\d*|\d{1,3}(,\d{3})+)(\.\d*)?(e[-+]?\d+)?$",
-    "comma": r"(?i)^[-+]?(\d*|\d{1,3}(\.\d{3})+)(,\d*)?(e[-+]?\d+)?$",
+    "point": r"(?i)^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?(e[-+]?\d+)?$",
+    "comma": r"(?i)^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?(e[-+]?\d+)?$",
 }
 
 
-def _unit(text: str) -> str | None:
-    match = re.fullmatch(_UNIT, text, re.IGNORECASE)
-    return match and ("k" if match[1] else "") + ("Wh" if match[3] else "W")
+def is_text(cells: pa.Array) -> bool:
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
 
 
-def split_unit(heading: str) -> tuple[str, str | None]:
-    """`Fridge (kWatts)` is ("Fridge", "kW")."""
-    heading = heading[:_LONGEST_NAME]
-    match = re.search(rf"(?:^|[\W_]+(?:in )?)({_UNIT})(?:[\W_]*$|(?=[)\]]))", heading, re.IGNORECASE)
-    return (heading[: match.start()], _unit(match[1])) if match else (heading, None)
+def as_text(cells: pa.Array) -> pa.Array:
+    """Trimmed strings, in which a null is empty."""
+    return pc.utf8_trim(cells.cast(pa.string()).fill_null(""), _PADDING)
 
 
-def _matches(cells: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(cells, pattern).to_numpy(False)
+def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
 
 
-def holds_numbers(cells: pa.Array) -> bool:
-    """Whether the first cells of a column are numbers more often than words."""
-    text = cells.cast(pa.string()).fill_null("") if not pa.types.is_nested(cells.type) else pa.array(["nested"])
-    return bool(2 * _matches(text, _CELL).sum() >= (~_matches(text, BLANK)).sum())
+def is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", cell, re.ASCII))
+
+
+def survey(cells: pa.Array) -> tuple[bool, Unit | None]:
+    """Whether a column's first cells are numbers more often than words, and the unit that most of them state."""
+    text = as_text(cells)
+    suffixes = Counter(pc.extract_regex(text, _CELL).drop_null().field("unit").to_pylist())
+    numbers = Counter({suffix: count for suffix, count in suffixes.items() if not suffix or parse_unit(suffix)})
+    filled = matches(text, r"\pL|\d") & ~matches(text, BLANK)
+    unit = parse_unit(numbers.most_common(1)[0][0]) if numbers else None
+    return bool(2 * numbers.total() >= filled.sum()), unit
 
 
 @dataclass
 class Numbers:
-    """Reads a column block by block. Cells with a unit of their own are brought to W or Wh."""
+    """Parses one column, block by block. A cell that is no number becomes NaN.
 
-    decimal: str | None
-    separator: str
-    units: set[str] = field(default_factory=set)
+    The decimal mark is the one that the first unambiguous cells show. Where cells state a `unit`, each is brought to
+    W or Wh, and one that states another quantity, or none, is no number.
+    """
+
+    decimal: str | None = None
+    separator: str = ","
+    unit: Unit | None = None
+    remedy: str = "Give --decimal point or comma."
 
     def __call__(self, cells: pa.Array) -> np.ndarray:
-        """Double precision, which a running counter needs."""
-        if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
-            return cells.cast(pa.float64(), safe=False).to_numpy(False)
-        if self.decimal == "point":
-            with suppress(pa.ArrowInvalid):
-                cells[:64].cast(pa.float64())
-                return cells.cast(pa.float64()).to_numpy(False)
-        filled = ~_matches(cells.fill_null(""), BLANK)
-        values = np.full(len(cells), np.nan)
-        values[filled] = self._written(cells.filter(filled))
-        return values
+        """The values are in double precision, which a running counter needs."""
+        values = self._parse(cells)
+        infinite = np.isinf(values)
+        return np.where(infinite, np.nan, values) if infinite.any() else values
 
-    def _written(self, cells: pa.Array) -> np.ndarray:
+    def _parse(self, cells: pa.Array) -> np.ndarray:
+        if not is_text(cells):
+            return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        if self.unit is None:
+            with suppress(pa.ArrowInvalid):
+                return self._parse_plain(cells)
+        # Readings repeat, so each distinct cell is parsed once.
+        distinct = cells.fill_null("").dictionary_encode()
+        return self._parse_written(as_text(distinct.dictionary))[distinct.indices.to_numpy()]
+
+    def _parse_plain(self, cells: pa.Array) -> np.ndarray:
+        """Raises ArrowInvalid unless every cell is a bare number, and any point in it is known to be decimal."""
+        # A cast that fails is slow, so a few cells are tried first.
+        cells[:64].cast(pa.float64())
+        if self.decimal != "point" and b"." in cells.buffers()[2].to_pybytes():
+            raise pa.ArrowInvalid
+        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+    def _parse_written(self, cells: pa.Array) -> np.ndarray:
         parts = pc.extract_regex(cells, _CELL)
-        digits = pc.replace_substring_regex(parts.field("number"), r"[' \x{a0}\x{202f}]", "")
-        self.decimal = self.decimal or self._mark(digits)
-        plain = _matches(digits, _WRITTEN[self.decimal or "point"]) & _matches(digits, r"^[-+.,]{0,2}\d")
-        if not plain.all():
-            raise InputError(f"{str(cells[int(plain.argmin())])[:40]!r} is not a number. Mend it, or leave it blank.")
+        digits = pc.replace_substring(pc.replace_substring_regex(parts.field("number"), _SPACING, ""), "−", "-")
+        self.decimal = self.decimal or self._decimal_mark(digits)
+        well_formed = matches(digits, _WRITTEN[self.decimal or "point"]) & matches(digits, r"\d")
         grouping, mark = (".", ",") if self.decimal == "comma" else (",", ".")
         digits = pc.replace_substring(pc.replace_substring(digits, grouping, ""), mark, ".")
-        written = parts.field("unit").dictionary_encode()
-        factors = []
-        for text in written.dictionary.to_pylist():
-            if text and not _unit(text):
-                raise InputError(f"readings are in {text[:20]!r}. Power or energy is needed: W, kW, Wh or kWh.")
-            self.units |= {(_unit(text) or "").removeprefix("k")}
-            factors.append(1000.0 if text[:1].lower() == "k" else 1.0)
-        return digits.cast(pa.float64()).to_numpy() * np.array(factors)[written.indices.to_numpy()]
+        values = pc.if_else(well_formed, digits, "nan").cast(pa.float64()).to_numpy()
+        suffixes = parts.field("unit").dictionary_encode()
+        factors = np.array([self._factor(suffix) for suffix in suffixes.dictionary.to_pylist()])
+        with np.errstate(over="ignore"):
+            return np.where(values == 0, 0.0, values * factors[suffixes.indices.to_numpy()])
 
-    def _mark(self, digits: pa.Array) -> str | None:
-        marked = digits.filter(_matches(digits, "[.,]"))
-        certain = marked.filter(~_matches(marked, _GROUPED))
-        if len(certain):
-            return "point" if _matches(certain, _WRITTEN["point"]).mean() > 0.5 else "comma"
-        if len(marked) and (self.separator != "," or _matches(marked, ",").any()):
-            raise InputError(f"{marked[0]} may hold a decimal or a thousands mark. Give --decimal point or comma.")
-        return "point" if self.separator == "," and len(marked) else None
+    def _factor(self, suffix: str) -> float:
+        if self.unit is None:
+            return np.nan if suffix else 1.0
+        unit = parse_unit(suffix)
+        return unit.factor if unit and unit.quantity == self.unit.quantity else np.nan
+
+    def _decimal_mark(self, digits: pa.Array) -> str | None:
+        marked = digits.filter(matches(digits, "[.,]"))
+        certain = marked.filter(~matches(marked, _EITHER_MARK))
+        points, commas = (matches(certain, _WRITTEN[mark]).sum() for mark in ("point", "comma"))
+        if points or commas:
+            return "point" if points >= commas else "comma"
+        doubtful = marked.filter(matches(marked, _EITHER_MARK))
+        if not len(doubtful):
+            return None
+        if self.separator not in ", " or matches(doubtful, ",").any():
+            raise InputError(f"{doubtful[0]} may hold a decimal or a thousands mark. {self.remedy}")
+        return "point"

@@ -1,164 +1,217 @@
-"""A column of times, however it is spelt, as Unix milliseconds."""
+"""The one parser of times: a column of cells, however they are spelt, to milliseconds since 1970."""
 
 import re
-import warnings
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from zoneinfo import available_timezones
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.tseries.api import guess_datetime_format
 
 from data_pipeline.errors import InputError
+from data_pipeline.meters.dates import ORDERS, parse_day
+from data_pipeline.meters.numbers import Numbers, as_text, is_text
+from data_pipeline.meters.zones import HOUR_MS
+from data_pipeline.recording import DAY_MS
 
-_UNIX = r"\d{9,19}([.,]\d+)?|1[.,]\d+[eE]\+?(0?9|1\d)"
-DATE = r"(\w{3,9},? )?(\d{1,4}[-/. ]+\w{1,9}[-/., ]+\d{1,4}|\d{8}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})"
-CLOCK = r"\d\d?[:.]\d\d.{0,30}"
-TIME_LIKE = rf"{_UNIX}|{DATE}([ T,_]+{CLOCK})?"
-_REMEDY = "Write times as 2015-01-08 15:00:00, or as Unix seconds."
-_HOUR_MS = 3_600_000
+# A cheap first test of whether some text could hold a time.
+HAS_TIME = re.compile(r"\d:\d\d|\d[ T_,;\t-]+\d\d?[.h-]\d\d|(?:^|[^\d.])\d{9}|\d{6}[ T_,;\t-]\d{4}|\d[eE]\+?(0?9|1\d)")
+REMEDY = "Write times as 2015-01-08 15:00:00, or as Unix seconds."
+UNIX, TYPED = "unix", "typed"
+
+# Each spelling finds the clock time in a cell. What stands before and after it repeats all day, and is parsed once.
+_MINUTE, _SECOND = r"(?P<minute>\d\d)", r"(?P<second>\d\d)"
+_COMPACT_CLOCK = rf"(?P<hour>\d\d){_MINUTE}(?:{_SECOND}(?P<fraction>[.,]\d+|\d{{3}})?)?(?P<after>|[ A-Za-z+-].*)$"
+_COLONS = rf"^(?P<before>|.*?\D)(?P<hour>\d\d?):{_MINUTE}(?::{_SECOND}(?P<fraction>[.,:]\d+)?)?(?P<after>|[^\d:].*)$"
+_SPELLINGS = (
+    _COLONS,
+    rf"^(?P<before>(?:\d{{8}}|\d{{4}}-\d\d-\d\d)[ T_-]?){_COMPACT_CLOCK}",
+    rf"^(?P<before>\d{{6}}[ T_-]?){_COMPACT_CLOCK}",
+    rf"^(?P<before>.*?\d[ T_,-]+)(?P<hour>\d\d?)[.h-]{_MINUTE}(?:[.m-]{_SECOND}(?P<fraction>[.,]\d+)?)?"
+    r"(?P<after>|[ A-Za-z+].*)$",
+)
+# Unix times are believed from 1998 to 2039. No compact date of this century's twenties or later lies in that range.
+_UNIX_RANGE_S = (9e8, 2.2e9)
+# Ten digits may be Unix seconds or yymmddhhmm. Among this many Unix times, some would have a 60th minute.
+_CELLS_TO_RULE_OUT_UNIX = 100
+_NO_OFFSET = np.iinfo(np.int16).min
+_MAX_OFFSET_SAMPLES = 500
 
 
-def _formats(text: str, dates: str | None) -> list[str]:
-    if re.match(r"\d{4}-\d\d-\d\d", text):
-        return ["ISO8601"]
-    # pandas guesses no format with a short year, so it is shown a long one.
-    long, short = re.subn(r"^(\d\d?[-/. ]\w{1,9}[-/. ])(\d\d)\b", r"\g<1>20\2", text)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        guess = guess_datetime_format(re.sub(r"(?i) ?[ap]m$", "", long))
-    if guess is None:
-        return []
-    if half_day := re.search(r"(?i)( ?)[ap]m$", text):
-        guess = guess.replace("%H", "%I") + half_day[1] + "%p"
-    guess = guess.replace("%Y", "%y") if short else guess
-    if guess.startswith("%Y") or "%m" not in guess:
-        return [guess]
-    both = [guess, re.sub("%[dm]", lambda part: "%m" if part[0] == "%d" else "%d", guess)]
-    return [form for form in both if not dates or (form.find("%d") < form.find("%m")) == (dates == "day-first")]
+class Times(NamedTuple):
+    """Where a cell states its offset, `time_ms` is a Unix time. Elsewhere it is the wall clock's."""
+
+    time_ms: np.ndarray
+    readable: np.ndarray
+    offset_min: np.ndarray
 
 
-def _from_numbers(numbers: np.ndarray) -> np.ndarray:
+def _from_unix(cells: pa.Array) -> Times:
     """Seconds, milliseconds, microseconds and nanoseconds are each a thousand times apart, so size tells them."""
-    middle = np.median(numbers)
-    time_ms = numbers * 1000.0 ** (1 - np.searchsorted([1e11, 1e14, 1e17], middle))
-    if (wrong := ~((time_ms >= 0) & (time_ms < 1e13)) | (middle < 1e8)).any():
-        raise InputError(f"{numbers[wrong.argmax()]:g} is not a time. {_REMEDY}")
-    return np.rint(time_ms).astype(np.int64)
+    numbers = Numbers(separator=",")(cells)
+    time_ms = numbers * np.array([1e3, 1, 1e-3, 1e-6])[np.searchsorted([1e11, 1e14, 1e17], numbers)]
+    readable = (time_ms >= _UNIX_RANGE_S[0] * 1000) & (time_ms < _UNIX_RANGE_S[1] * 1000)
+    return Times(np.rint(np.where(readable, time_ms, 0)).astype(np.int64), readable, np.zeros(len(cells), np.int16))
 
 
-def _milliseconds(times: pa.Array) -> np.ndarray:
-    return times.cast(pa.timestamp("ms", times.type.tz), safe=False).cast(pa.int64()).to_numpy()
+def _from_timestamps(cells: pa.Array, offset_min: int) -> Times:
+    time_ms = cells.cast(pa.timestamp("ms", cells.type.tz), safe=False).cast(pa.int64()).fill_null(-1).to_numpy()
+    return Times(time_ms, (time_ms >= 0) & (time_ms < 7e12), np.full(len(cells), offset_min, np.int16))
+
+
+def _from_iso(cells: pa.Array) -> Times:
+    """The fast way. Raises ArrowInvalid unless every cell is ISO 8601, with the first one's offset."""
+    first = re.fullmatch(r"(\d{4}-\d\d-\d\d)[ T]\d\d:\d\d[\d:.]*(Z|[-+][\d:]+|)", cells[0].as_py() or "")
+    day = parse_day(first[1], first[2], ORDERS[0], None) if first else None
+    if not (first and day) or pc.min(pc.binary_length(cells)).as_py() < len("2015-01-08 15:00"):
+        raise pa.ArrowInvalid
+    if day.offset_min is None:
+        return _from_timestamps(cells.cast(pa.timestamp("ns")), _NO_OFFSET)
+    if not pc.all(pc.ends_with(cells, first[2])).as_py():
+        raise pa.ArrowInvalid
+    return _from_timestamps(cells.cast(pa.timestamp("ns", "UTC")), day.offset_min)
+
+
+def _from_text(cells: pa.Array, spelling: str, orders: Iterable[str], zone: str | None) -> dict[str, Times]:
+    """The times under each order of day, month and year."""
+    if pa.types.is_floating(cells.type):
+        cells = cells.cast(pa.int64(), safe=False)
+    parts = pc.extract_regex(as_text(cells), spelling)
+    hour, minute, second = (
+        pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.int64()).to_numpy() for name in ("hour", "minute", "second")
+    )
+    fraction = pc.utf8_rpad(pc.utf8_slice_codeunits(pc.utf8_ltrim(parts.field("fraction"), ".,:"), 0, 3), 3, "0")
+    within_hour_ms = (60 * minute + second) * 1000 + fraction.cast(pa.int64()).to_numpy()
+    on_the_clock = (minute < 60) & (second <= 60) & ((hour < 24) | (hour == 24) & (within_hour_ms == 0))
+    around = pc.binary_join_element_wise(parts.field("before"), parts.field("after"), "\n").dictionary_encode()
+    texts = [text.split("\n", 1) for text in around.dictionary.to_pylist()]
+
+    by_order = {}
+    for order in orders:
+        days = [parse_day(before, after, order, zone) for before, after in texts]
+        facts = [
+            (day.number, day.half == "a", day.half == "p", _NO_OFFSET if day.offset_min is None else day.offset_min)
+            if day
+            else (-1, 0, 0, _NO_OFFSET)
+            for day in days
+        ]
+        number, is_am, is_pm, offset_min = np.array(facts, np.int64).reshape(-1, 4)[around.indices.to_numpy()].T
+        hour_of_day = np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour)
+        time_ms = number * DAY_MS + hour_of_day * HOUR_MS + within_hour_ms
+        time_ms -= np.where(offset_min == _NO_OFFSET, 0, offset_min) * 60_000
+        by_order[order] = Times(time_ms, on_the_clock & (number >= 0), offset_min.astype(np.int16))
+    return by_order
+
+
+def _midnights_crossed(times: Times) -> int:
+    time_ms = times.time_ms[times.readable]
+    return int(((np.diff(time_ms // DAY_MS) != 0) & (np.abs(np.diff(time_ms)) < HOUR_MS)).sum())
 
 
 @dataclass
 class Clock:
-    """Reads a column block by block. Day and month are read both ways round, until a date fits only one."""
+    """Parses one column of times. `orders` are the orders of day, month and year that its dates could still have.
 
-    dates: str | None
-    zoned: bool | None = None
-    _readings: dict[str, list[np.ndarray]] = field(default_factory=dict)
-    _example: str = ""
+    `offsets_min` gathers the offset that was stated at some Unix milliseconds, among them both sides of each change.
+    """
 
-    def add(self, cells: pa.Array) -> None:
-        if not len(cells):
-            return
-        if pa.types.is_timestamp(cells.type):
-            return self._keep({"": _milliseconds(cells)}, cells.type.tz is not None)
-        self._example = self._example or str(cells[0])
-        if not re.fullmatch(_UNIX, self._example) and not pa.types.is_floating(cells.type):
-            return self._add_text(cells.cast(pa.string()))
-        if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
-            self._refuse_unless(cells, pc.match_substring_regex(cells, r"^\d+([.,]\d+)?([eE]\+?\d+)?$").to_numpy(False))
-            cells = pc.replace_substring(cells, ",", ".")
-        return self._keep({"": _from_numbers(cells.cast(pa.float64(), safe=False).to_numpy())}, True)
+    spelling: str
+    zoned: bool
+    zone: str | None = None
+    orders: tuple[str, ...] = ORDERS
+    offsets_min: dict[int, int] = field(default_factory=dict)
 
-    def _add_text(self, cells: pa.Array) -> None:
-        forms = list(self._readings) or _formats(self._example, self.dates)
-        for zone in ("UTC", None) if forms == ["ISO8601"] else ():
-            with suppress(pa.ArrowInvalid):
-                # A cast that fails is slow, so one cell is tried first.
-                cells[:1].cast(pa.timestamp("ns", zone))
-                return self._keep({"ISO8601": _milliseconds(cells.cast(pa.timestamp("ns", zone)))}, zone is not None)
-        stated = pc.match_substring_regex(cells, r":\d\d([.,]\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$").to_numpy(False)
-        text = cells.to_pandas().str.replace(r" (UTC|GMT)$" if forms == ["ISO8601"] else "^$", "Z", regex=True)
-        found = {form: pd.to_datetime(text, format=form, utc=True, errors="coerce") for form in forms}
-        fitting = [times.notna().to_numpy() for times in found.values()]
-        self._refuse_unless(cells, max(fitting, key=np.sum, default=np.zeros(len(cells), bool)))
-        whole = {form: _milliseconds(pa.array(times)) for form, times in found.items() if times.notna().all()}
-        return self._keep(whole, bool(stated.all()), mixed=bool(stated.any() and not stated.all()))
+    @classmethod
+    def of(cls, head: pa.Array, zone: str | None = None) -> "Clock | None":
+        """The clock for a column that starts with these cells. None unless half of the filled ones are times."""
+        if pa.types.is_timestamp(head.type):
+            return cls(TYPED, head.type.tz is not None, head.type.tz)
+        text = as_text(head)
+        head = head.filter(pc.not_equal(text, ""))
+        if not any(HAS_TIME.search(cell) for cell in text[:: max(len(text) // 20, 1)].to_pylist()):
+            return None
+        unix_count = _from_unix(head).readable.sum() if is_text(head) or not pa.types.is_temporal(head.type) else 0
+        best, best_count = cls(UNIX, True), unix_count
+        if len(head) >= _CELLS_TO_RULE_OUT_UNIX and len(head.unique()) > len(head) / 2:
+            best_count -= 0.5
+        for spelling in _SPELLINGS:
+            for times in _from_text(head, spelling, ORDERS, zone).values():
+                if times.readable.sum() > max(best_count, 0):
+                    zoned = (times.offset_min[times.readable] != _NO_OFFSET).mean() > 0.5
+                    best, best_count = cls(spelling, bool(zoned), zone), times.readable.sum()
+            if best_count == len(head):
+                break
+        return best if 2 * max(best_count, unix_count) >= len(head) else None
+
+    def settle_order(self, blocks: Iterable[pa.Array]) -> None:
+        """Reads on until one order of day, month and year is left.
+
+        An order is ruled out if it makes dates impossible, if it breaks readings that run on through midnight
+        under another order, or if it alone puts them in the future.
+        """
+        for cells in blocks if self.spelling in _SPELLINGS and len(self.orders) > 1 else ():
+            if re.match(r"\d{4}\D\d\d?\D\d\d?\D|.*[A-Za-z]{3}.*:", str(cells[len(cells) // 2])):
+                by_order = _from_text(cells[:1000], self.spelling, self.orders, self.zone)
+                if self._agree(by_order) and all(times.readable.any() for times in by_order.values()):
+                    self.orders = self.orders[:1]
+                    return
+            by_order = _from_text(cells, self.spelling, self.orders, self.zone)
+            if re.fullmatch(r"\d{12}[SW]", str(cells[len(cells) // 2])):
+                by_order = {"year-first": by_order["year-first"]}
+            # A torn line or two must not decide.
+            most = max(times.readable.sum() for times in by_order.values())
+            orders = [order for order, times in by_order.items() if times.readable.sum() >= max(most - 2, most / 2)]
+            crossed = {order: _midnights_crossed(by_order[order]) for order in orders}
+            orders = [order for order in orders if crossed[order] == max(crossed.values())]
+            tomorrow_ms = time.time() * 1000 + DAY_MS
+            past = [order for order in orders if np.median(by_order[order].time_ms) < tomorrow_ms]
+            self.orders = tuple(past or orders)
+            if len(self.orders) == 1:
+                return
 
     @staticmethod
-    def _refuse_unless(cells: pa.Array, read: np.ndarray) -> None:
-        if not read.all():
-            raise InputError(f"{str(cells[int(read.argmin())])[:40]!r} is not a time that can be read. {_REMEDY}")
+    def _agree(by_order: dict[str, Times]) -> bool:
+        first, *others = by_order.values()
+        return not any(((first.time_ms != other.time_ms) & first.readable & other.readable).any() for other in others)
 
-    def _keep(self, found: dict[str, np.ndarray], zoned: bool, mixed: bool = False) -> None:
-        if mixed or self.zoned not in (None, zoned):
-            raise InputError("some times state their zone and others do not. Write them all one way.")
-        self.zoned = zoned
-        self._readings = {form: [*self._readings.get(form, []), time_ms] for form, time_ms in found.items()}
+    def __call__(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """The times, and which cells hold one. Unless `zoned`, they are the wall clock's."""
+        if self.spelling == UNIX:
+            return _from_unix(cells)[:2]
+        if self.spelling == TYPED:
+            return _from_timestamps(cells, 0)[:2]
+        times = self._parse_text(cells)
+        readable = times.readable & ((times.offset_min != _NO_OFFSET) == self.zoned)
+        if self.zoned and readable.any():
+            self._note_offsets(times.time_ms[readable], times.offset_min[readable])
+        return times.time_ms, readable
 
-    def times(self) -> np.ndarray:
-        """All that was added. Unless `zoned`, these are the wall clock's times."""
-        if not self._readings:
-            raise InputError("it has no readings.")
-        first, *others = (np.concatenate(self._readings.pop(form)) for form in list(self._readings))
-        if any((first != other).any() for other in others):
-            raise InputError(
-                f"{self._example!r} could have the day or the month first. "
-                "Give --dates day-first or --dates month-first."
+    def could_read(self, cells: pa.Array) -> np.ndarray:
+        """Which cells hold a time under some order of day, month and year."""
+        if self.spelling not in _SPELLINGS:
+            return self(cells)[1]
+        by_order = _from_text(cells, self.spelling, self.orders, self.zone)
+        return np.logical_or.reduce([times.readable for times in by_order.values()])
+
+    def _parse_text(self, cells: pa.Array) -> Times:
+        if is_text(cells) and len(cells):
+            with suppress(pa.ArrowInvalid):
+                return _from_iso(cells)
+        by_order = _from_text(cells, self.spelling, self.orders, self.zone)
+        if not self._agree(by_order):
+            row = int(np.logical_and.reduce([times.readable for times in by_order.values()]).argmax())
+            choices = " or ".join(
+                f"--dates {order} ({np.datetime64(int(times.time_ms[row]), 'ms').astype('datetime64[D]')})"
+                for order, times in by_order.items()
             )
-        return first
+            raise InputError(f"the date in {str(cells[row])!r} can be read in more than one order. Give {choices}.")
+        return by_order[self.orders[0]]
 
-
-def find_zone(name: str) -> str | None:
-    """The zone of this name, in any case. `UTC+1` is the zone database's `Etc/GMT-1`."""
-    if offset := re.fullmatch(r"(?i)(?:UTC|GMT) ?([-+])0?(\d\d?)(:00)?", name):
-        name = f"Etc/GMT{'-' if offset[1] == '+' else '+'}{offset[2]}"
-    return next((zone for zone in available_timezones() if zone.lower() == name.lower()), None)
-
-
-def _forwards(wall_ms: np.ndarray) -> int:
-    return 1 if (wall_ms[1:] > wall_ms[:-1]).sum() >= (wall_ms[1:] < wall_ms[:-1]).sum() else -1
-
-
-def clocks_go_back(wall_ms: np.ndarray, values: np.ndarray) -> bool:
-    """Whether ordered rows go through an hour of the night twice, with other readings the second time."""
-    order = _forwards(wall_ms)
-    wall_ms, values = wall_ms[::order], values[::order]
-    back = np.flatnonzero(wall_ms[1:] < wall_ms[:-1])
-    for at in back if len(back) < len(wall_ms) / 20 else ():
-        if 0.8 * _HOUR_MS < wall_ms[at] - wall_ms[at + 1] <= _HOUR_MS and wall_ms[at + 1] // _HOUR_MS % 24 < 4:
-            earlier = np.searchsorted(wall_ms[: at + 1], wall_ms[at + 1])
-            if not np.array_equal(values[earlier : earlier + 5], values[at + 1 : at + 6], equal_nan=True):
-                return True
-    return False
-
-
-def to_utc(wall_ms: np.ndarray, zone: str) -> tuple[np.ndarray, np.ndarray]:
-    """Unix times, and which are known. In the hour that autumn repeats, only the order of rows tells which is meant."""
-    hours = np.unique(wall_ms // (_HOUR_MS // 4)) * (_HOUR_MS // 4)
-    wall = pd.to_datetime(hours, unit="ms")
-    early, late = (wall.tz_localize(zone, np.full(len(wall), summer), "NaT") for summer in (True, False))
-    if early.hasnans:
-        raise InputError(
-            f"{wall[early.isna()][0]} never happened in {zone}, as the clocks went forward. "
-            "If the logger keeps winter time, give its offset, such as --timezone UTC+1."
-        )
-    early_ms, late_ms = np.sort([early.as_unit("ms").asi8 - hours, late.as_unit("ms").asi8 - hours], axis=0)
-    place = np.searchsorted(hours, wall_ms, "right") - 1
-    time_ms, known = wall_ms + early_ms[place], np.ones(len(wall_ms), bool)
-    twice = np.flatnonzero((early_ms != late_ms)[place])[:: _forwards(wall_ms)]
-    for night in np.unique(wall_ms[twice] // (24 * _HOUR_MS)):
-        rows = twice[wall_ms[twice] // (24 * _HOUR_MS) == night]
-        back = np.flatnonzero(np.diff(wall_ms[rows]) < 0)
-        if len(back) == 1:
-            second = rows[back[0] + 1 :]
-            time_ms[second] = wall_ms[second] + late_ms[place[second]]
-        else:
-            known[rows] = False
-    return time_ms, known
+    def _note_offsets(self, time_ms: np.ndarray, offset_min: np.ndarray) -> None:
+        changes = np.flatnonzero(np.diff(offset_min))[:_MAX_OFFSET_SAMPLES]
+        if len(self.offsets_min) < _MAX_OFFSET_SAMPLES:
+            rows = np.r_[0, changes, changes + 1, -1]
+            self.offsets_min.update(zip(time_ms[rows].tolist(), offset_min[rows].tolist(), strict=True))

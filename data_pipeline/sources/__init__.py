@@ -24,8 +24,8 @@ def find_houses(paths: Sequence[Path], appliances: Sequence[str] = (), reading: 
         if not found:
             raise InputError(
                 f"{path} holds no known data. Expected REFIT's House_N.csv files, UK-DALE's or REDD's house_N "
-                "folders, REDD's redd_houseN_M.csv files, NILMTK's .h5 files, or a table with timestamp and "
-                "aggregate columns."
+                "folders, REDD's redd_houseN_M.csv files, NILMTK's .h5 files, or tables of times and power "
+                "in .csv, .jsonl or .parquet files."
             )
         for house in found:
             if houses.setdefault(house.name, house) is not house:
@@ -37,5 +37,11 @@ def find_houses(paths: Sequence[Path], appliances: Sequence[str] = (), reading: 
 def data_notes(houses: Sequence[House], parts: Sequence[Recording]) -> list[str]:
     """What a reader of any result from these parts must be told."""
     used = [house for house in houses if house.name in {part.house for part in parts}]
-    undated = "REDD's segment files have no times, so timestamps are nominal."
-    return [SIMULATED] * any(h.simulated for h in used) + [undated] * any(not h.dated for h in used)
+    notes = []
+    if any(house.simulated for house in used):
+        notes.append(SIMULATED)
+    if not all(house.dated for house in used):
+        notes.append("REDD's segment files have no times, so timestamps are nominal.")
+    for part in parts:
+        notes += [f"{part.house}: {note}" if len(houses) > 1 else note for note in part.notes]
+    return list(dict.fromkeys(notes))

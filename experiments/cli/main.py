@@ -3,14 +3,13 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import tyro
 
 import experiments
 from data_pipeline.errors import InputError
-from data_pipeline.files import MAX_LINE_CHARACTERS
 from experiments.cli import terminal
 
 VERBS = (
@@ -39,18 +38,12 @@ def _show(result: Any, config: Any) -> int:
     return int(bool(getattr(result, "errors", [])))
 
 
-def _arrived() -> Iterator[str]:
-    """The whole lines that stdin has ready. Of a line with no end in sight, only the start is kept."""
-    unfinished = b""
-    while piece := sys.stdin.buffer.read1(1 << 16):  # type: ignore[union-attr]
-        lines, _, unfinished = (unfinished + piece).rpartition(b"\n")
-        unfinished = unfinished[:MAX_LINE_CHARACTERS]
-        yield lines.decode(errors="replace")
-    yield unfinished.decode(errors="replace")
-
-
 def _stream(config: Any) -> int:
-    for estimate in experiments.stream(config, _arrived()):
+    from data_pipeline.meters.text import PIECE_BYTES
+    from experiments.homes.streaming import stream_bytes
+
+    arrived = iter(lambda: sys.stdin.buffer.read1(PIECE_BYTES), b"")  # type: ignore[union-attr]
+    for estimate in stream_bytes(config, arrived):
         sys.stdout.write(json.dumps(estimate) + "\n")
         sys.stdout.flush()
     return 0
@@ -65,6 +58,7 @@ def parse(arguments: Sequence[str] | None) -> Any:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    terminal.set_up()
     config = parse(arguments)
     verb, log = type(config).__name__.lower(), logging.getLogger("nilmjax")
     log.handlers, log.propagate = [terminal.Teller()], False

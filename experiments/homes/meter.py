@@ -12,7 +12,6 @@ from data_pipeline.errors import InputError
 from data_pipeline.gap_filler import MAX_FILLED_S, GapFiller
 from data_pipeline.meters.options import Reading
 from data_pipeline.meters.readings import Readings, naming, read_meter
-from data_pipeline.reading_filter import ReadingFilter
 from data_pipeline.recording import Recording, pieces
 from data_pipeline.resample import MAX_SILENCE_S, ZeroOrderHold
 from experiments.engine.members import take
@@ -50,8 +49,8 @@ def only(measured: np.ndarray, block: Columns) -> Iterator[Columns]:
         yield block if measured.all() else {name: values[measured] for name, values in block.items()}
 
 
-def _on_grid(readings: Readings, period_s: float) -> tuple[Recording, np.ndarray, list[str]]:
-    """The samples with short gaps filled, which of them were measured, and notes."""
+def _on_grid(readings: Readings, period_s: float) -> tuple[Recording, np.ndarray]:
+    """The samples with short gaps filled, and which of them were measured."""
     parts = pieces(len(readings.time_ms))
     longest_ms = 1000 * ((readings.hold_s or MAX_SILENCE_S) + MAX_FILLED_S + 3 * period_s)
     steps_ms = (np.diff(readings.time_ms[part.start : part.stop + 1]) for part in parts)
@@ -60,22 +59,17 @@ def _on_grid(readings: Readings, period_s: float) -> tuple[Recording, np.ndarray
         raise InputError(f"it spans more than {MAX_SAMPLES:,} samples of {period_s:g} s. Split it into several files.")
     # Memory that is never written is never taken, so room for the most costs nothing.
     grid_ms, aggregate_w, measured = (np.empty(most, kind) for kind in (np.int64, np.float32, bool))
-    reading_filter, hold, fill_gaps = ReadingFilter(), ZeroOrderHold(period_s, readings.hold_s), GapFiller(period_s)
+    hold, fill_gaps = ZeroOrderHold(period_s, readings.hold_s), GapFiller(period_s)
     filled = 0
     for part in parts:
-        time_ms = readings.time_ms[part]
-        kept_w = reading_filter(time_ms, readings.watts[part])
-        samples, real = fill_gaps(hold.feed(time_ms, kept_w, last=part is parts[-1]))
+        samples, real = fill_gaps(hold.feed(readings.time_ms[part], readings.watts[part], last=part is parts[-1]))
         rows = slice(filled, filled + len(samples.bins))
         grid_ms[rows], aggregate_w[rows], measured[rows] = samples.bins * round(period_s * 1000), samples.watts, real
         filled = rows.stop
-    notes = reading_filter.notes()
     if not filled:
-        raise InputError(" ".join(["it has no usable reading.", *notes]))
-    if reading_filter.counts["negative"] > len(readings.time_ms) / 100:
-        notes.append("Solar power also lowers the readings that stay positive, so daytime estimates are less sure.")
+        raise InputError(" ".join([f"its usable readings fill no period of {period_s:g} s.", *readings.notes]))
     recording = Recording("", period_s, grid_ms[:filled], aggregate_w[:filled], (), np.empty((filled, 0)))
-    return recording, measured[:filled], notes
+    return recording, measured[:filled]
 
 
 @dataclass(frozen=True)
@@ -86,6 +80,7 @@ class Meter:
     measured: np.ndarray
     model: Model
     zone: str
+    zone_name: str
     understood: dict[str, str]
     notes: list[str]
 
@@ -97,13 +92,14 @@ class Meter:
         model = one_variant(own or shipped.open_model(path, readings.finest_s, causal))
         period_s = model.task.scaling.period_s
         with naming(source):
-            recording, measured, notes = _on_grid(readings, period_s)
+            recording, measured = _on_grid(readings, period_s)
+        notes = list(readings.notes)
         if readings.finest_s > 1.5 * period_s:
             notes.append(f"This model was trained at {period_s:g} s, and will do badly on slower readings like these.")
         name = f"{'shipped' if path is None else path_text(path)}: {model.name} at {period_s:g} s" + ", causal" * causal
         understood = readings.understood | {"Weights": name}
-        notes = readings.notes + notes + shipped.notes(path, model)
-        return cls(recording, measured, model, readings.zone or "UTC", understood, notes)
+        notes += shipped.notes(path, model)
+        return cls(recording, measured, model, readings.zone, readings.zone_name, understood, notes)
 
     def estimates(self) -> Iterator[Columns]:
         """In order of time, a block at a time."""

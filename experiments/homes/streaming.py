@@ -2,107 +2,118 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from datetime import UTC
-from itertools import chain
+from dataclasses import fields
+from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from data_pipeline.errors import InputError
-from data_pipeline.meters import power
-from data_pipeline.meters.columns import Series
-from data_pipeline.meters.live import Lines, Point
+from data_pipeline.meters import text, timeline
+from data_pipeline.meters.live import LiveTable
 from data_pipeline.meters.options import Reading
-from data_pipeline.meters.readings import check_hold, check_period, naming
-from data_pipeline.reading_filter import ReadingFilter
+from data_pipeline.meters.readings import naming
+from data_pipeline.meters.series import Series
 from data_pipeline.resample import ZeroOrderHold
 from experiments.config import Stream
-from experiments.homes.meter import Columns, one_variant
+from experiments.homes.meter import Columns, one_variant, only
 from experiments.homes.stream_predictor import StreamPredictor
 from experiments.inference import shipped
 from experiments.inference.model import Model
 
-# The period and the unit are judged on this many readings.
-FIRST_READINGS = 6
+# The period is judged again on this many of the latest readings, whenever a tenth of them are new.
+RECENT_READINGS = 1000
 log = logging.getLogger("nilmjax")
 
 
-def _points(lines: Lines, texts: Iterable[str]) -> Iterator[list[Point]]:
-    """The readings of each text, and at least the first few together."""
-    number, points, enough = 0, [], FIRST_READINGS
-    for text in texts:
-        for line in text.splitlines():
-            number += 1
-            try:
-                points += lines.admit(point) if line.strip() and (point := lines.parse(line)) else []
-            except ValueError:
-                log.warning("Line %d is no reading, and is passed over: %r", number, line[:60])
-        if len(points) >= enough:
-            yield points
-            points, enough = [], 1
-    yield from filter(None, [points + lines.rest()])
+class _Estimator:
+    """One model's estimates from the home's watts, for the times from `next_ms` on."""
+
+    def __init__(self, model: Model, hold_s: float | None, next_ms: int) -> None:
+        self.next_ms = next_ms
+        self._period_s = model.task.scaling.period_s
+        self._hold = ZeroOrderHold(self._period_s, hold_s)
+        self._predictor = StreamPredictor(model)
+
+    def feed(self, home: Series, last: bool = False) -> Iterator[Columns]:
+        yield from self._new(self._predictor.feed(self._hold.feed(home.time_ms, home.values, last)))
+        if last:
+            yield from self._new(self._predictor.finish())
+
+    def _new(self, blocks: Iterable[Columns]) -> Iterator[Columns]:
+        for block in blocks:
+            for new in only(block["timestamp"] >= self.next_ms, block):
+                self.next_ms = new["timestamp"][-1] + round(self._period_s * 1000)
+                yield new
 
 
-def _model(config: Stream, lines: Lines, first: list[Point]) -> Model:
-    time_ms, watts = (np.array(values[:FIRST_READINGS]) for values in zip(*first, strict=True))
-    notes: list[str] = []
-    with naming("The stream"):
-        period_s = round(float(np.quantile(power.steps_s(time_ms), 0.25 if config.hold_s else 0.5)))
-        if lines.unit not in ("W", "kW"):
-            power.unit_of([Series("", time_ms, watts, None)], Reading(), notes)
-        if lines.unit not in (None, "W", "kW"):
-            raise InputError(f"it is in {lines.unit}. Power is needed, in W or kW.")
-        model = one_variant(shipped.open_model(config.model, period_s, causal=shipped.is_library(config.model)))
-        check_period(period_s, max(shipped.SLOW_S, model.task.scaling.period_s))
-    notes += [power.ZONELESS] * (lines.zoneless and not config.timezone)
-    grid_s = model.task.scaling.period_s
-    for note in [*notes, f"Estimating every {grid_s:g} s, up to {(model.task.delay + 1) * grid_s:g} s behind."]:
-        log.info(note)
-    return model
+class _Weights:
+    """The model for the stream's period. Of a library of sets, that may be another one as the stream goes on."""
 
+    def __init__(self, config: Stream) -> None:
+        self._path = config.model
+        self._is_library = shipped.is_library(config.model)
+        self.model: Any = None if self._is_library else self._open(0)
+        self.max_period_s = max(shipped.SLOW_S, self.model.task.scaling.period_s if self.model else 0)
+        self._located: Path | None = None
 
-def _filtered(reading_filter: ReadingFilter, time_ms: np.ndarray, watts: np.ndarray) -> np.ndarray:
-    """A stream may never end, so each count of readings left out is told whenever it doubles."""
-    before = dict(reading_filter.counts)
-    kept_w = reading_filter(time_ms, watts)
-    doubled = [fault for fault, n in reading_filter.counts.items() if n.bit_length() > before[fault].bit_length()]
-    for note in reading_filter.notes(doubled):
-        log.warning("So far, %s", note)
-    return kept_w
+    def _open(self, period_s: float) -> Model:
+        return one_variant(shipped.open_model(self._path, period_s, causal=self._is_library))
+
+    def choose(self, period_s: float) -> bool:
+        """Returns whether the model is a new one."""
+        located = shipped.locate(self._path, period_s, causal=self._is_library)
+        if located == self._located:
+            return False
+        self._located = located
+        if self._is_library:
+            self.model = self._open(period_s)
+        grid_s = self.model.task.scaling.period_s
+        behind_s = (self.model.task.delay + 1) * grid_s
+        log.info(f"A reading comes every {period_s:g} s. Estimating every {grid_s:g} s, up to {behind_s:g} s behind.")
+        return True
 
 
 def _estimates(config: Stream, texts: Iterable[str]) -> Iterator[Columns]:
-    check_hold(config.hold_s)
-    zone = power.zone_of("", Reading(timezone=config.timezone))
-    lines = Lines(config.unit, ZoneInfo(zone) if zone else UTC)
-    pieces = _points(lines, texts)
-    if (first := next(pieces, None)) is None:
-        raise InputError("The stream held no reading. Write lines such as 2015-01-08T15:00:00Z,557.3")
-    model = _model(config, lines, first)
-    predictor, reading_filter = StreamPredictor(model), ReadingFilter()
-    hold = ZeroOrderHold(model.task.scaling.period_s, config.hold_s)
-    nothing, last_ms = (np.zeros(0, np.int64), np.zeros(0, np.float32)), first[0][0] - 1
-    for points in chain([first], pieces):
-        time_ms, watts = np.array([time for time, _ in points]), np.array([value for _, value in points], np.float32)
-        resets = np.flatnonzero(np.diff(time_ms, prepend=last_ms) <= 0)
-        for number, part in enumerate(map(slice, np.r_[0, resets], np.r_[resets, len(points)])):
-            if number:
+    weights = _Weights(config)
+    options = Reading(**{flag.name: getattr(config, flag.name) for flag in fields(Reading)})
+    table = LiveTable(options, weights.max_period_s, log)
+    estimator, recent, unjudged = None, None, 0
+    with naming("The stream"):
+        for home in table.read(text.whole_lines(texts, refuse_long=False)):
+            (period_s, hold_s), finest_s = table.home_power.timing, table.home_power.finest_s
+            if estimator is None or recent is None:
+                weights.choose(max(period_s, finest_s))
+                estimator, recent = _Estimator(weights.model, hold_s, 0), home.rows(slice(0))
+            elif home.time_ms[0] <= recent.time_ms[-1]:
                 log.warning("The clock was set back, so estimates start afresh.")
-                yield from predictor.feed(hold.feed(*nothing, last=True))
-                hold = ZeroOrderHold(model.task.scaling.period_s, config.hold_s)
-            kept_w = _filtered(reading_filter, time_ms[part], watts[part])
-            yield from predictor.feed(hold.feed(time_ms[part], kept_w))
-        last_ms = time_ms[-1]
-    yield from predictor.feed(hold.feed(*nothing, last=True))
-    yield from predictor.finish()
+                yield from estimator.feed(home.rows(slice(0)), last=True)
+                estimator, recent = _Estimator(weights.model, hold_s, 0), home.rows(slice(0))
+            elif (unjudged := unjudged + len(home.time_ms)) > len(recent.time_ms) / 10:
+                unjudged = 0
+                period_s = timeline.timing(recent.then(home), hold_s).period_s
+                if weights.choose(max(period_s, finest_s)):
+                    estimator = _Estimator(weights.model, hold_s, estimator.next_ms)
+                    yield from estimator.feed(recent)
+            yield from estimator.feed(home)
+            recent = recent.then(home).rows(slice(-RECENT_READINGS, None))
+    if estimator and recent:
+        yield from estimator.feed(recent.rows(slice(0)), last=True)
 
 
-def stream(config: Stream, lines: Iterable[str]) -> Iterator[dict[str, Any]]:
-    """One dict per estimate. Each of `lines` is one reading or, which is faster, all the lines that have arrived."""
-    for block in _estimates(config, lines):
+def _as_dicts(blocks: Iterable[Columns]) -> Iterator[dict[str, Any]]:
+    for block in blocks:
         time_ms = block.pop("timestamp")
         times = np.datetime_as_string(time_ms.astype("datetime64[ms]"), "ms" if (time_ms % 1000).any() else "s", "UTC")
         values = np.array(list(block.values()), np.float64).round(3).T.tolist()
         for time, row in zip(times.tolist(), values, strict=True):
             yield {"timestamp": time} | dict(zip(block, row, strict=True))
+
+
+def stream_bytes(config: Stream, pieces: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    """One dict per estimate, from pieces of a text that may end anywhere."""
+    return _as_dicts(_estimates(config, text.decode(pieces)))
+
+
+def stream(config: Stream, lines: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """One dict per estimate. Each of `lines` is one reading or, which is faster, all the lines that have arrived."""
+    return _as_dicts(_estimates(config, ("\n".join(piece.splitlines()) + "\n" for piece in lines)))

@@ -3,8 +3,9 @@ const byId = (id) => document.getElementById(id);
 const unpack = (text, Kind) => new Kind(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
 const times = unpack(data.times, Float64Array), watts = data.watts.map((text) => unpack(text, Uint16Array));
 const whole = [times[0], times.at(-1) + data.stepMs];
-const clock = new Intl.DateTimeFormat("sv-SE", { timeZone: data.zone, dateStyle: "short", timeStyle: "short" });
-const offset = (ms) => Date.parse(clock.format(ms).replace(" ", "T") + "Z") - Math.floor(ms / 6e4) * 6e4;
+// The home's offset from UTC at a time, from the list of its changes.
+const offset = (ms) => (data.offsets.findLast(([since]) => since <= ms) ?? data.offsets[0])[1];
+const clock = (ms) => new Date(ms + offset(ms)).toISOString().slice(0, 16).replace("T", " ");
 const label = (name) => name.replaceAll("_", " ");
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 let view = whole;
@@ -77,7 +78,7 @@ function drawTrace() {
     const [day, time] = new Date(wall).toISOString().split("T"), x = (wall - offset(wall) - view[0]) * scale;
     if (x < count - 34) pen.fillText(wall % DAY ? time.slice(0, 5) : day, LEFT + x, y(0) + 17);
   }
-  byId("range").textContent = `${clock.format(view[0])} to ${clock.format(view[1])} (${data.zone})`;
+  byId("range").textContent = `${clock(view[0])} to ${clock(view[1])} (${data.zone})`;
 }
 
 function show(first, end) {
@@ -102,7 +103,7 @@ function list() {
   body.replaceChildren();
   for (const [name, start, end, kwh] of data.activations.filter(([name]) => !which || name == which)) {
     const row = body.insertRow(), margin = Math.max(end - start, 6e5);
-    const cells = [label(name), clock.format(start), ((end - start) / 6e4).toFixed(1), kwh.toFixed(3)];
+    const cells = [label(name), clock(start), ((end - start) / 6e4).toFixed(1), kwh.toFixed(3)];
     for (const [at, text] of [...cells, ...(data.price === null ? [] : [(kwh * data.price).toFixed(2)])].entries())
       Object.assign(row.insertCell(), { textContent: text, className: at < 2 ? "label" : "" });
     row.onclick = () => reveal(start - margin, end + margin);

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 MAX_LISTED = 5000
 _GREY = "#b8b8b8"
+# Clocks change on a quarter of an hour.
+_QUARTER_MS = 900_000
 
 
 def _duration(seconds: float) -> str:
@@ -30,7 +32,7 @@ def _coverage(meter: "Meter", usage: "Usage") -> dict[str, str]:
     span_s, covered_s = (end - first).total_seconds(), meter.measured.sum() * recording.period_s
     gaps = len(recording.segments) - 1 + len(runs(~meter.measured))
     return {
-        "Span": f"{first:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} {meter.zone}",
+        "Span": f"{first:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} {meter.zone_name}",
         "Gaps": f"{gaps:,}, {_duration(span_s - covered_s)} in all" if gaps else "none",
         "Totals cover": f"{_duration(covered_s)}, {np.floor(1000 * covered_s / span_s) / 10:g}% of the span",
     }
@@ -58,6 +60,14 @@ def _packed(values: np.ndarray, kind: str) -> str:
     return base64.b64encode(values.astype(kind).tobytes()).decode()
 
 
+def _offsets(usage: "Usage", time_ms: np.ndarray) -> list[list[int]]:
+    """Each offset from UTC that these times have, after the time at which it starts. Both are in milliseconds."""
+    quarters_ms = np.unique(time_ms // _QUARTER_MS) * _QUARTER_MS
+    offsets_ms = usage.local(quarters_ms).tz_localize(None).as_unit("ms").asi8 - quarters_ms
+    changes = np.flatnonzero(np.diff(offsets_ms, prepend=offsets_ms[0] - 1))
+    return np.c_[quarters_ms[changes], offsets_ms[changes]].tolist()
+
+
 def html(page: Page, meter: "Meter", usage: "Usage", price: float | None) -> str:
     from experiments.reports.style import colour
 
@@ -66,7 +76,8 @@ def html(page: Page, meter: "Meter", usage: "Usage", price: float | None) -> str
     data = {
         "names": usage.names,
         "colours": [*map(colour, range(len(usage.names) - 1)), _GREY],
-        "zone": meter.zone,
+        "zone": meter.zone_name,
+        "offsets": _offsets(usage, trace.index.to_numpy()),
         "price": price,
         "days": [[str(day), *row] for day, *row in days[["hours", *usage.names]].round(3).itertuples()],
         "stepMs": usage.trace_ms,

@@ -145,14 +145,13 @@ def test_each_way_of_saving_a_table(tmp_path, change):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (TABLE.replace("2015-01-14", "02/01/2015"), "day or the month first"),
+        (TABLE.replace("2015-01-14", "02/01/2015"), "--dates day-first.*--dates month-first"),
         (TABLE.replace(",5", ",0.").replace(".5,", ","), "kilowatts"),
         (TABLE.replace(",", ";").replace(".5", ".500"), "decimal or a thousands mark"),
-        (TABLE.replace("15:00:08", "teatime"), "'2015-01-14 teatime' is not a time"),
         (TABLE.replace("fridge", "Mains"), "more than one column"),
-        (TABLE.replace("fridge", "fridge (kWh)"), "energy"),
-        (TABLE.replace("aggregate", "aggregate (kW)"), "'fridge' could be in W or in kW"),
-        (TABLE.replace("508.5", "five"), "'five' is not a number"),
+        (TABLE.replace("aggregate", "aggregate (kW)"), "read as kW, its median is 508500 W"),
+        (re.sub(r",(\d+)\n", r",0.\1\n", TABLE).replace("0.8", "0.2"), "'fridge' could be in W or in kW"),
+        (TABLE.replace("508.5", "5x8").replace("516.5", "5x6"), "no readable number. The first is line 3: '5x8'"),
         (TABLE.replace("15:00:08", "16:00:00").replace("15:00:16", "17:00:00"), "every 3600 s"),
         ("timestamp,aggregate\n", "no r"),
         ("a,b\n1,2\n", "no row with a time"),

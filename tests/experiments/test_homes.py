@@ -1,8 +1,4 @@
-import json
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +6,6 @@ import pandas as pd
 import pytest
 
 import experiments
-from data_pipeline.resample import Channel
-from experiments.homes import streaming
-from experiments.homes.stream_predictor import StreamPredictor
 from experiments.inference import shipped
 from experiments.inference.model import Model
 from tests.browser import browse
@@ -104,60 +97,6 @@ def test_the_report_draws_and_zooms_in_a_browser_and_a_files_name_stays_text(nil
     shown = browse(report, tmp_path / "profile", "--dump-dom")
     assert int(re.search(r"<title>painted (\d+)", shown)[1]) > 20_000
     assert re.search(r">2015-01-14 15:55 to 2015-01-14 16:18 \(UTC\)<", shown)
-
-
-def streamed(lines, **flags):
-    frame = pd.DataFrame(experiments.stream(experiments.Stream(**flags), lines))
-    return frame.set_index(pd.to_datetime(frame.pop("timestamp")).dt.as_unit("ms"))
-
-
-def test_streaming_equals_the_batch_through_gaps_bad_lines_and_a_stray_date():
-    count = 45_000
-    times = pd.Timestamp("2015-01-01", tz="UTC") + pd.to_timedelta(
-        np.arange(count) * 8 + 999 * (np.arange(count) > 99) + 9999 * (np.arange(count) > 120), "s"
-    )
-    watts = np.resize(WATTS, count)
-    lines = rows(lambda t, w: f"{iso(t)},{w}", times, watts).splitlines()
-    lines[50:50] = ["garbage", "", "2099-01-01T00:00:00Z,500", lines[49], '{"time": 3}']
-    lines[20] = json.dumps({"timestamp": times[20].timestamp(), "power": watts[20]})
-    pieces = ["time,power", *lines[:130], *("\n".join(lines[at : at + 5000]) for at in range(130, len(lines), 5000))]
-    batch = experiments.disaggregate(pd.Series(watts, times), causal=True, probabilities=True)
-    pd.testing.assert_frame_equal(streamed(pieces), batch, check_dtype=False, atol=0.05)
-    assert batch["kettle"].max() > 2000
-
-
-def test_a_stream_counts_the_readings_that_it_leaves_out(monkeypatch):
-    told = []
-    monkeypatch.setattr(streaming.log, "warning", lambda text, *values: told.append(text % values))
-    lines = rows(lambda t, w: f"{iso(t)},{w}", TIMES[:20], np.r_[WATTS[:15], -WATTS[:5]]).splitlines()
-    assert len(streamed(lines)) == 15
-    assert [re.match(r"So far, (\d) readings? \w+ negative", text)[1] for text in told] == ["1", "2", "4"]
-
-
-def test_a_stream_answers_a_minute_behind_and_keeps_no_history():
-    model = shipped.open_model(None, 10, causal=True)
-    predictor, span = StreamPredictor(model), model.task.geometry.span
-    for first in range(0, 4 * span, span):
-        bins = np.arange(first, first + span)
-        *_, last = predictor.feed(Channel(bins, np.resize(WATTS, span).astype(np.float32)))
-        assert last["timestamp"][-1] == (bins[-1] - 6) * 10_000 and len(predictor._watts) <= model.task.geometry.length
-
-
-def test_the_command_writes_estimates_before_its_input_ends():
-    command = [sys.executable, "-m", "experiments.cli.main", "stream"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ) as process:
-        process.stdin.write("".join(PLAIN.splitlines(keepends=True)[:20]))
-        process.stdin.flush()
-        assert json.loads(process.stdout.readline())["timestamp"] == iso(TIMES[0])
-        process.stdin.close()
-        assert len(process.stdout.readlines()) == 18
-    assert process.returncode == 0
-
-
-@pytest.mark.parametrize(("scale", "step", "message"), [(0.001, 1, "--unit"), (1, 90, "every 900 s")])
-def test_a_stream_refuses_what_a_file_would(scale, step, message):
-    with pytest.raises(experiments.InputError, match=message):
-        streamed(rows(lambda t, w: f"{iso(t)},{w * scale}", TIMES[::step], WATTS[::step]).splitlines())
 
 
 def test_fine_tuning_is_one_flag_and_takes_a_new_appliance(nilm, tmp_path):

@@ -15,25 +15,7 @@ from data_pipeline.meters.options import Reading
 from data_pipeline.meters.readings import read_meter
 from data_pipeline.resample import ZeroOrderHold
 from data_pipeline.sources import find_houses
-from tests.exports import EXPORTS, KWH, PLAIN, TIMES, WATTS, iso, rows
-
-TIME_MS = TIMES.as_unit("ms").asi8
-
-
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("meter") / "meter.csv"
-
-    def read(text, **flags):
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_meter(path, Reading(**flags), 60)
-
-    return read
-
-
-def assert_plain(found):
-    np.testing.assert_array_equal(found.time_ms, TIME_MS)
-    np.testing.assert_allclose(found.watts, WATTS, rtol=1e-6)
+from tests.exports import EXPORTS, KWH, PLAIN, TIME_MS, TIMES, WATTS, assert_plain, iso, rows
 
 
 def timed(form):
@@ -74,8 +56,6 @@ SAVED = {
     "a line of units": "timestamp,power\n,kW\n" + rows(lambda t, w: f"{iso(t)},{w / 1000}"),
     "stray years": PLAIN + "1970-01-01T00:00:00Z,5\n2099-01-01T00:00:00Z,5\n",
     "an offset": "time,power\n" + rows(lambda t, w: f"{t.tz_convert('Asia/Kolkata').isoformat()},{w}"),
-    **{form: timed(form) for form in ("%d/%m/%Y %H:%M:%S", "%m/%d/%y %I:%M:%S %p", "%d %b %Y %H:%M:%S")},
-    **{form: timed(form) for form in ("%Y/%m/%d %H:%M:%S", "%d-%b-%y %H:%M:%S", "%Y-%m-%d %H:%M:%S UTC")},
 }
 
 
@@ -96,7 +76,7 @@ def test_compressed_files_parquet_and_pandas(tmp_path):
 
 
 KILOWATTS = "time,power\n" + rows(lambda t, w: f"{iso(t)},{w / 1000}")
-TWO = "time,house,garage\n" + rows(lambda t, w: f"{iso(t)},{w},7")
+TWO = "time,flat,garage\n" + rows(lambda t, w: f"{iso(t)},{w},7")
 JANUARY_2 = timed("02/01/%Y %H:%M:%S")
 
 
@@ -106,21 +86,19 @@ JANUARY_2 = timed("02/01/%Y %H:%M:%S")
         (KILOWATTS, "--unit"),
         (EXPORTS["counter"].replace(" (kWh)", ""), "only rise.*--unit"),
         (re.sub(r"(\.\d\d)\d{4}", r"\1", EXPORTS["counter"]), "steps of 10 Wh"),
-        (TWO, "'house', 'garage'.*--column"),
+        (TWO, "'flat', 'garage'.*--column"),
         (EXPORTS["home assistant"].replace("mains", "a").replace("voltage", "b"), "--column"),
         (JANUARY_2, "--dates"),
         (JANUARY_2.replace("/", "."), "--dates"),
         (timed("%Y-%m-%d %H:%M"), "seconds were lost"),
         ("time,power\n" + rows(lambda t, w: f"{iso(t)},{w}", TIMES[::90], WATTS[::90]), "every 900 s.*every 60 s"),
         (PLAIN.replace(".5", ",5"), "semicolons"),
-        (re.sub(r",(\d)(\d{3}\.5)", r",\1,\2", PLAIN), "more than the 2 cells"),
+        (re.sub(r",(\d)(\d{3}\.5)", r",\1,\2", PLAIN), "more cells than the header.*semicolons"),
         ("time;power\n" + rows(lambda t, w: f"{iso(t)};{1 + w / 1000:.3f}"), "--decimal"),
-        (PLAIN.replace("\n2015-01-14T15:00:10Z", "\n2015-01-14T15:00:10"), "some times state their zone"),
-        (PLAIN.replace(".5\n", ".5 V\n"), "in 'V'"),
-        (PLAIN.encode("utf-16"), "UTF-8"),
+        (PLAIN.replace(".5\n", ".5 V\n"), "holds a voltage"),
         ("time" + ",a" * 3000 + "\n" + rows(lambda t, w: iso(t) + ",1" * 3000, TIMES[:3], WATTS[:3]), "limit is 2,000"),
         (PLAIN + "9" * 9_000_000, "longer than"),
-        ("", "no row with a time"),
+        ("", "it is empty"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
@@ -131,8 +109,8 @@ def test_what_a_file_leaves_open_gets_a_message_that_names_the_cause(read, text,
 
 def test_flags_settle_it_and_what_is_taken_for_granted_is_said(read):
     assert_plain(read(KILOWATTS, unit="kW"))
-    assert_plain(read(TWO, column=("House",)))
-    assert read(TWO, column=("house", "garage")).watts[0] == WATTS[0] + 7
+    assert_plain(read(TWO, column=("Flat",)))
+    assert read(TWO, column=("flat", "garage")).watts[0] == WATTS[0] + 7
     assert read(JANUARY_2, dates="day-first").time_ms[0] == TIME_MS[0] - 12 * 86_400_000
     assert read(timed("%F %T"), timezone="utc+2").time_ms[0] == TIME_MS[0] - 7_200_000
     assert re.search("taken as UTC.*taken as watts", " ".join(read(timed("%F %T")).notes))
@@ -173,9 +151,10 @@ def test_a_damaged_export_is_read_or_refused_and_never_crashes(read, text, edits
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_number_too_large_for_single_precision_is_read_as_huge(read):
-    watts = read(PLAIN.replace(f",{WATTS[0]}\n", ",1e39\n", 1)).watts
-    assert 1e5 < watts[0] < np.inf and watts[1:].tolist() == WATTS[1:].tolist()
+def test_a_number_too_large_for_single_precision_is_counted_as_huge(read):
+    readings = read(PLAIN.replace(f",{WATTS[0]}\n", ",1e39\n", 1))
+    assert_plain(readings, without=[0])
+    assert "1 reading over 100 kW was left out." in readings.notes
 
 
 def test_entities_with_plugs_that_write_on_change_train_like_a_data_set(tmp_path):

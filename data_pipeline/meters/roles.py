@@ -1,0 +1,127 @@
+"""Which of a table's columns add up to the home's use."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from data_pipeline.errors import InputError
+from data_pipeline.meters import words
+from data_pipeline.meters.headings import ROW_NUMBERS, TEXT, UNSTATED, Column, Role, has_word, words_of
+from data_pipeline.meters.notes import listed
+from data_pipeline.meters.options import Reading
+from data_pipeline.meters.time_columns import find_named
+from data_pipeline.meters.units import APPARENT
+
+# Power is preferred to energy, which a meter counts in steps.
+_QUANTITIES = ("power", UNSTATED, "energy")
+_NAME_IT = "Name it with --column, or name several to add them up."
+
+Chosen = dict[int, Column]
+
+
+def _flagged(columns: Sequence[Column], wanted: Sequence[str], flag: str, role: Role, options: Reading) -> Chosen:
+    chosen = {}
+    for name in wanted:
+        at = find_named([column.heading for column in columns], name, flag)
+        column = columns[at]
+        # A name may mislead, and a flag may then overrule it. A stated unit does not.
+        is_overruled = options.unit and (column.unit is None or column.quantity == APPARENT) and column.quantity != TEXT
+        if not column.is_electric and not is_overruled:
+            remedy = " If it holds power all the same, give --unit too." if not column.unit else ""
+            raise InputError(f"{flag} {name} names a column that holds {column.quantity}, not power.{remedy}")
+        unit = column.unit if column.is_electric else None
+        chosen[at] = replace(column, role=role, unit=unit, quantity=column.quantity if unit else UNSTATED)
+    return chosen
+
+
+def _standing(column: Column) -> tuple[int, ...]:
+    """Lower is better. `aggregate` and `mains` come first, then power, and `house power` comes before `power`."""
+    is_mains = has_word(words.MAINS, column.name) or column.name == ("main",)
+    quantity = _QUANTITIES.index(column.quantity)
+    if column.role == "home" and quantity == 1 and column.name not in ((), ("total",)):
+        quantity = 0
+    return not is_mains, quantity, not column.name and bool(column.part), not column.name
+
+
+def _best(columns: Chosen, what: str, remedy: str = _NAME_IT) -> Chosen:
+    """The best of several columns for one role: a total, or a set of phases or tariffs."""
+    if not columns:
+        return {}
+    top = min(map(_standing, columns.values()))
+    columns = {at: column for at, column in columns.items() if _standing(column) == top}
+    # `Garage mains` is a part of `mains`.
+    names = {frozenset(column.name) for column in columns.values()}
+    shared = frozenset.intersection(*names)
+    if shared in names and shared:
+        columns = {at: column for at, column in columns.items() if frozenset(column.name) == shared}
+    columns = {at: column for at, column in columns.items() if not column.part} or columns
+    parts = {column.part for column in columns.values()}
+    if len({column.name for column in columns.values()}) > 1 or len(parts) < len(columns):
+        headings = [column.heading for column in columns.values()]
+        raise InputError(f"more than one column looks like {what}, of {listed(headings)}. {remedy}")
+    return columns
+
+
+def _with_role(columns: Chosen, role: Role) -> Chosen:
+    return {at: column for at, column in columns.items() if column.role == role}
+
+
+def _only_meter(columns: Sequence[Column], electric: Chosen) -> Chosen:
+    """Where no heading names the home: the one meter that the table has."""
+    named = _with_role(electric, "appliance")
+    powers = {at: column for at, column in named.items() if has_word(words.POWER, words_of(column.title))}
+    # Beside one column that says it is power, those that state no quantity are taken for something else.
+    says_power = powers and all(at in powers or column.quantity != "power" for at, column in named.items())
+    if named and not any(has_word(words.APPLIANCES, column.name) for column in named.values()):
+        candidates = powers if says_power else {at: c for at, c in named.items() if c.quantity != "energy"} or named
+        candidates = {at: replace(column, quantity="power") for at, column in candidates.items()}
+        return {at: replace(named[at], role="home") for at in _best(candidates, "the whole home's power")}
+    if electric:
+        headings = [column.heading for column in electric.values()]
+        raise InputError(f"no column looks like the whole home's power, of {listed(headings)}. {_NAME_IT}")
+    held = "; ".join(f"{c.heading[:60]!r} holds {c.quantity}" for c in columns[:8] if c.quantity != ROW_NUMBERS)
+    raise InputError(f"no column holds power or energy{held and ': '}{held}. Export the home's power in W or kW.")
+
+
+def _meter(columns: Sequence[Column], electric: Chosen) -> Chosen:
+    """The columns that measure the home: its use, or else what it takes from the grid."""
+    by_role = [_with_role(electric, role) for role in ("home", "grid", "import")]
+    by_role = [candidates for candidates in by_role if candidates]
+    if not by_role:
+        return _only_meter(columns, electric)
+
+    def standing(candidates: Chosen) -> tuple[int, ...]:
+        is_not_mains, quantity, _, is_unnamed = min(map(_standing, candidates.values()))
+        return is_not_mains, quantity, is_unnamed
+
+    return _best(min(by_role, key=standing), "the whole home's power")
+
+
+def _beside(meter: Chosen, electric: Chosen, role: Role) -> Chosen:
+    """The export or the generation. Running totals are of no use beside a meter's power, which has a sign."""
+    candidates = _with_role(electric, role)
+    if role == "export" and all(column.quantity != "energy" for column in meter.values()):
+        candidates = {at: column for at, column in candidates.items() if column.quantity != "energy"}
+    return _best(candidates, f"the {role}", f"Name it with --{role}-column, or name several to add them up.")
+
+
+def choose_home(columns: Sequence[Column], options: Reading) -> Chosen:
+    """The columns that may count towards the home's use, by their places, each with its role."""
+    exports = _flagged(columns, options.export_column, "--export-column", "export", options)
+    generation = _flagged(columns, options.generation_column, "--generation-column", "generation", options)
+    meter = _flagged(columns, options.column, "--column", "home", options)
+    electric = {at: c for at, c in enumerate(columns) if c.is_electric and at not in exports | generation}
+    if not meter:
+        meter = _meter(columns, electric)
+        if not exports:
+            exports = _beside(meter, electric, "export")
+        if not generation:
+            generation = _beside(meter, electric, "generation")
+        batteries = [c.heading for c in _with_role(electric, "battery").values() if c.quantity == "power"]
+        if batteries and any(column.role != "home" for column in meter.values()):
+            raise InputError(
+                f"the home's use depends on which way {listed(batteries)} flows, which the table does not say. "
+                "Export the home's own consumption, or name the columns to add up with --column."
+            )
+    if options.export_column or options.generation_column:
+        meter = {at: replace(column, role="grid") if column.role == "home" else column for at, column in meter.items()}
+    return meter | exports | generation

@@ -1,0 +1,95 @@
+"""One column's cells to a series of raw readings, with a count of every cell that held none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from data_pipeline.meters import notes, numbers
+from data_pipeline.meters.growing import Growing
+from data_pipeline.meters.headings import Column
+from data_pipeline.meters.notes import Tally
+from data_pipeline.meters.numbers import Numbers
+from data_pipeline.meters.rows import Block
+
+# Far past any real reading, and still safe to add up in single precision.
+_ABSURD = 1e20
+# What a register reads when it is full or unset, in whole units, in tenths and in thousandths.
+_LIMITS = [2**bits - less for bits in (15, 16, 23, 24, 31, 32) for less in (0, 1, 2)]
+_OVERFLOWS = np.unique([9999, 99999, 999999, *(limit / scale for limit in _LIMITS for scale in (1, 10, 1000))])
+# A small negative power wraps round to just under the top of an unsigned register.
+_WRAPPED = (65_000, 65_536)
+
+
+@dataclass(frozen=True)
+class Series:
+    """Readings of one column, NaN where it had none. The series of a wide table share `time_ms`."""
+
+    column: Column
+    time_ms: np.ndarray
+    values: np.ndarray
+
+    def rows(self, index: np.ndarray | slice) -> "Series":
+        return replace(self, time_ms=self.time_ms[index], values=self.values[index])
+
+    def then(self, later: "Series") -> "Series":
+        return replace(self, time_ms=np.r_[self.time_ms, later.time_ms], values=np.r_[self.values, later.values])
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Single precision, which halves the memory, unless the numbers may be a counter's."""
+    narrow = np.clip(values, -_ABSURD, _ABSURD).astype(np.float32)
+    falls = np.count_nonzero(values[1:] < values[:-1])
+    return narrow if falls > len(values) / 10 or np.array_equal(narrow, values, equal_nan=True) else values
+
+
+@dataclass
+class Collector:
+    """Gathers one series' values."""
+
+    column: Column
+    parse: Numbers
+    tally: Tally
+    _values: Growing = field(default_factory=lambda: Growing(np.float32))
+    _last_size: float = 0.0
+
+    def add(self, cells: pa.Array, block: Block, rows: Sequence[int] | np.ndarray) -> None:
+        """`rows` are the cells' rows in the block."""
+        values = self.parse(cells)
+        self.tally.rows += len(values)
+        missing = np.flatnonzero(np.isnan(values))
+        overflows = self._overflows(values)
+        faults = {notes.OVERFLOW: overflows}
+        if len(missing):
+            text = numbers.as_text(cells.take(missing))
+            is_blank, has_digit = numbers.matches(text, numbers.BLANK), numbers.matches(text, r"\pN")
+            faults[notes.BLANK] = missing[is_blank]
+            faults[notes.PLACEHOLDER] = missing[~is_blank & ~has_digit]
+            faults[notes.NO_NUMBER] = missing[has_digit]
+        for fault, places in faults.items():
+            if len(places):
+                cell = str(cells[int(places[0])].as_py() or "")
+                self.tally.add(fault, len(places), block.place(rows[places[0]]), cell)
+        if len(overflows):
+            values = values.copy()
+            values[overflows] = np.nan
+        self._values.extend(_narrowed(values), widen=True)
+
+    def _overflows(self, values: np.ndarray) -> np.ndarray:
+        """The places of readings that jump to a register's limit. A counter, or a real load, gets there by degrees."""
+        size = np.abs(values)
+        large = np.flatnonzero(size >= _OVERFLOWS[0])
+        nearest = _OVERFLOWS[np.minimum(np.searchsorted(_OVERFLOWS, size[large] * (1 - 1e-7)), len(_OVERFLOWS) - 1)]
+        at_limit = np.abs(size[large] - nearest) <= 1e-7 * nearest
+        suspects = large[at_limit | (size[large] >= _WRAPPED[0]) & (size[large] <= _WRAPPED[1])]
+        is_ordinary = ~np.isnan(size)
+        is_ordinary[suspects] = False
+        ordinary = np.flatnonzero(is_ordinary)
+        sizes = np.r_[self._last_size or (size[ordinary[0]] if len(ordinary) else 0), size[ordinary]]
+        self._last_size = sizes[-1]
+        return suspects[size[suspects] > 2 * sizes[np.searchsorted(ordinary, suspects)]]
+
+    def take(self) -> np.ndarray:
+        """The values gathered since the last call."""
+        return self._values.take()

@@ -1,0 +1,58 @@
+"""Units of power and energy, and those of the other things that loggers measure."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+
+@dataclass(frozen=True)
+class Unit:
+    """`quantity` is "power", "energy", or words for something else. A reading times `factor` is in W or in Wh."""
+
+    name: str
+    quantity: str
+    factor: float = 1.0
+
+
+WATT = Unit("W", "power")
+WATT_HOUR = Unit("Wh", "energy")
+APPARENT = "apparent power"
+
+_PREFIXES = {"": 1.0, "k": 1e3, "M": 1e6, "m": 1e-3}
+_PREFIX = r"(?P<prefix>k|kilo|к|m|milli|mega)?[ _]?"
+_WATT = r"(?:w|watt|вт)[ _.·*/-]?"
+# Each spelling, and its symbol, quantity and factor.
+_ELECTRIC = {
+    r"w|watts?|вт": ("W", "power", 1.0),
+    _WATT + r"(?:h|hour|hr|stunden?|ч)s?": ("Wh", "energy", 1.0),
+    _WATT + r"min(?:ute)?s?": ("Wmin", "energy", 1 / 60),
+    _WATT + r"(?:s|sec|second)s?": ("Ws", "energy", 1 / 3600),
+    r"j|joules?": ("J", "energy", 1 / 3600),
+}
+_OTHERS = {
+    "a voltage": r"[mk]?(v|volts?)(ac|dc|rms)?|в",
+    "a current": r"(m|k|milli)?(a|amps|amp[eè]res?)(rms)?",
+    "a frequency": r"k?hz|hertz|гц|rpm",
+    "a temperature": r"â?[°º] ?[cfk]?|℃|℉|deg(rees?)?[ _]?[cf]?|celsius|fahrenheit|kelvin|[cf]",
+    APPARENT: r"k?va",
+    "reactive or apparent energy": r"k?(var|varh|vah)",
+    "a percentage": r"% ?(rh)?|pct|percent",
+    "money": r"([€$£¥]|eur|usd|gbp|chf|sek|ct|cents?|p|pence)(/k?wh)?",
+    "a volume or a flow": r"(m3|m³|ft3|l|litres?|liters?|gal)(/(s|min|h))?|gpm",
+    "another quantity": r"dbm?|lx|lux|ppm|[hk]?pa|m?bar|psi|m?ah|ohms?|m/s|km/h|mph|mm|kg|k?wh?/m[2²]|[µu]g/m[3³]|m?s",
+}
+
+
+@lru_cache(maxsize=4096)
+def parse_unit(text: str) -> Unit | None:
+    """The unit that this text spells in any letter case, though `MW` is not `mW`."""
+    text = text.strip()
+    for spelling, (symbol, quantity, factor) in _ELECTRIC.items():
+        if match := re.fullmatch(f"{_PREFIX}(?:{spelling})", text, re.IGNORECASE):
+            written = match["prefix"] or ""
+            prefix = "M" if written == "M" or written.lower() == "mega" else written[:1].lower().replace("к", "k")
+            return Unit(prefix + symbol, quantity, _PREFIXES[prefix] * factor)
+    for quantity, spelling in _OTHERS.items():
+        if re.fullmatch(spelling, text, re.IGNORECASE):
+            return Unit(text, quantity)
+    return None
