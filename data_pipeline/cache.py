@@ -11,13 +11,13 @@ from data_pipeline.recording import Recording
 from data_pipeline.sources.house import House
 
 # Raise this whenever a reader or the resampling gives other arrays for the same file.
-VERSION = 4
+VERSION = 5
 _ARRAYS = ("time_ms", "aggregate_w", "appliance_w")
 
 
 def load(house: House, period_s: float | None = None) -> Recording:
     """The house at `period_s`, or at its own period. A stale or damaged entry is rebuilt."""
-    key = repr((house.name, [str(path.resolve()) for path in house.files], period_s, house.reading))
+    key = repr((house.name, [str(path.resolve()) for path in house.files], period_s, house.reading, house.active_mains))
     entry = cache_folder() / "arrays" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz"
     stats = [path.stat() for path in house.files if path.exists()]
     stamp = repr((VERSION, [(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in stats]))

@@ -10,6 +10,7 @@ from data_pipeline.recording import Recording, runs
 
 Labels = Literal["raw", "cleaned"]
 FLOOR_W = 5.0
+REDD_CAP_W = 6000.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ UKDALE_RULES = {
 }
 REDD_RULES = {
     "fridge": Rule(1e-6, 400, 60, 12),
+    "washing_machine": Rule(1e-3, 500, 300, 26),  # From the released code: Table 2 has no washer for REDD.
     "microwave": Rule(1, 1800, 12, 30),
     "dishwasher": Rule(1, 1200, 300, 300),
 }
@@ -73,12 +75,11 @@ def label(recording: Recording, thresholds_w: Mapping[str, float], labels: Label
         return Labelled(recording, recording.appliance_w >= thresholds)
     watts = np.where(recording.appliance_w < np.minimum(FLOOR_W, thresholds), 0, recording.appliance_w)
     on = watts >= thresholds
-    # The loader behind the published REDD numbers clips nothing and counts durations in rows.
+    # The loader behind the published REDD numbers clips every appliance at one cap, and counts durations in rows.
     row_s = 1 if _is_redd(recording.house) else recording.period_s
     for column, name in enumerate(recording.appliances):
         limits = rule(recording.house, name)
-        if not _is_redd(recording.house):
-            watts[:, column] = np.minimum(watts[:, column], limits.limit_w)
+        watts[:, column] = np.minimum(watts[:, column], REDD_CAP_W if _is_redd(recording.house) else limits.limit_w)
         min_on, min_off = int(np.ceil(limits.min_on_s / row_s)), int(limits.min_off_s // row_s)
         for start, stop in recording.segments:
             on[start:stop, column] = settle(on[start:stop, column], min_on, min_off)

@@ -3,8 +3,10 @@
 Bin `n` of the grid is the period that begins `n` periods after the Unix epoch, wherever the readings start.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import chain
 
 import numpy as np
 
@@ -133,25 +135,31 @@ class ZeroOrderHold:
         return Channel(means.bins[ready], ready_w if watts.ndim == 2 else ready_w[0])
 
 
+def _hold_all(hold: ZeroOrderHold, count: int, read: Callable[[slice], tuple[np.ndarray, np.ndarray]]) -> list[Channel]:
+    """A channel for each column of `count` readings. `read(rows)` gives their times and watts, [columns, rows]."""
+    parts = [hold.feed(*read(rows), last=rows.stop >= count) for rows in pieces(count)]
+    bins = np.concatenate([part.bins for part in parts])
+    return [Channel(bins, watts) for watts in np.concatenate([part.watts for part in parts], axis=1)]
+
+
 def resample(
     time_ms: np.ndarray, columns_w: Sequence[np.ndarray], period_s: float, hold_s: float | None = None
 ) -> list[Channel]:
     """All the readings of columns that share their times, through a `ZeroOrderHold`. The channels share their bins."""
-    hold = ZeroOrderHold(period_s, hold_s)
-    parts = []
-    for rows in pieces(len(time_ms)):
-        piece_w = np.stack([column_w[rows] for column_w in columns_w])
-        parts.append(hold.feed(time_ms[rows], piece_w, last=rows.stop >= len(time_ms)))
-    bins = np.concatenate([part.bins for part in parts])
-    return [Channel(bins, watts) for watts in np.concatenate([part.watts for part in parts], axis=1)]
+
+    def read(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        return time_ms[rows], np.stack([column_w[rows] for column_w in columns_w])
+
+    return _hold_all(ZeroOrderHold(period_s, hold_s), len(time_ms), read)
 
 
 def to_recording(house: str, period_s: float, aggregate: Channel, plugs: Mapping[str, Channel]) -> Recording:
     """The bins in which the aggregate is known, with each plug beside it."""
     known = ~np.isnan(aggregate.watts)
-    appliance_w = np.empty((known.sum(), len(plugs)), np.float32)
+    rows = slice(None) if known.all() else known
+    appliance_w = np.empty((np.count_nonzero(known), len(plugs)), np.float32)
     for column, plug in enumerate(plugs.values()):
-        appliance_w[:, column] = plug.at(aggregate.bins)[known]
+        appliance_w[:, column] = plug.at(aggregate.bins)[rows]
     time_ms = aggregate.bins[known]
     time_ms *= round(period_s * 1000)
     return Recording(house, period_s, time_ms, aggregate.watts[known], tuple(plugs), appliance_w)
@@ -169,12 +177,15 @@ def resample_as_published(
         order = np.argsort(time_ms, kind="stable")
         time_ms = time_ms[order]
         columns_w = [column_w[order] for column_w in columns_w]
-    if mains:
-        columns_w = [ReadingFilter()(time_ms, columns_w[0]), *columns_w[1:]]
-    period_ms = round(period_s * 1000)
-    bin_start_ms = time_ms // period_ms
-    bin_start_ms *= period_ms
-    return resample(bin_start_ms, columns_w, period_s)
+    period_ms, reading_filter = round(period_s * 1000), ReadingFilter()
+
+    def read(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        piece_w = np.stack([column_w[rows] for column_w in columns_w], dtype=np.float32)
+        if mains:
+            piece_w[0] = reading_filter(time_ms[rows], piece_w[0])
+        return time_ms[rows] // period_ms * period_ms, piece_w
+
+    return _hold_all(ZeroOrderHold(period_s), len(time_ms), read)
 
 
 def resample_rows(
@@ -182,13 +193,16 @@ def resample_rows(
     period_s: float,
     time_ms: np.ndarray,
     aggregate_w: np.ndarray,
-    plugs_w: Mapping[str, np.ndarray],
+    plugs_w: Mapping[str, Sequence[np.ndarray]],
     max_plug_w: float,
 ) -> Recording:
-    """A public data set's house from rows that hold every meter. An impossible value in a row makes its bin a gap."""
+    """A public data set's house from rows that hold every meter. An impossible value in a row makes its bin a gap.
+
+    `plugs_w` has the plugs that add up to each appliance.
+    """
     impossible = np.zeros(len(time_ms), bool)
-    for plug_w in plugs_w.values():
+    for plug_w in chain.from_iterable(plugs_w.values()):
         impossible |= (plug_w < 0) | (plug_w > max_plug_w)
-    columns_w = [np.where(impossible, np.nan, aggregate_w), *plugs_w.values()]
-    aggregate, *plugs = resample_as_published(time_ms, columns_w, period_s, mains=True)
-    return to_recording(house, period_s, aggregate, dict(zip(plugs_w, plugs, strict=True)))
+    columns_w = [np.where(impossible, np.nan, aggregate_w), *(reduce(np.add, each) for each in plugs_w.values())]
+    aggregate, *appliances = resample_as_published(time_ms, columns_w, period_s, mains=True)
+    return to_recording(house, period_s, aggregate, dict(zip(plugs_w, appliances, strict=True)))

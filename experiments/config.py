@@ -9,6 +9,7 @@ from tyro.conf import Positional, arg
 
 from data_pipeline.labels import Labels
 from data_pipeline.meters.options import Reading
+from data_pipeline.sources.house import UkdaleMains
 from experiments.tables import PRESETS
 from experiments.tasks import MODELS
 
@@ -66,6 +67,8 @@ class Recipe(Config):
     """How many seeds and sweep settings to vmap together. By default 1 on a CPU, and all that fit on a GPU."""
     fine_tune: Annotated[str | Path | None, arg(metavar="shipped|RUN")] = None
     """Start from the shipped weights, or from a run's."""
+    ukdale_mains: UkdaleMains = "active"
+    """UK-DALE's aggregate: active power in the houses that have a mains.dat, or channel 1, as the papers take it."""
     reading: Flags = Reading()
 
 
@@ -109,6 +112,8 @@ class Evaluate(Config):
     """Pad each segment so that every sample is scored, or drop the samples that have no full window."""
     resample: bool = True
     """Bring the data to the model's period. Without it the model sees the data set's own rows."""
+    ukdale_mains: UkdaleMains | None = None
+    """UK-DALE's aggregate: active power where there is a mains.dat, or channel 1. By default, as the run took it."""
     reading: Flags = Reading()
 
 
@@ -128,6 +133,8 @@ class Inspect(Config):
     """A data set's folder, or one file."""
     houses: Houses = ()
     """Only these houses or ranges."""
+    ukdale_mains: UkdaleMains = "active"
+    """UK-DALE's aggregate: active power in the houses that have a mains.dat, or channel 1."""
     reading: Flags = Reading()
 
 

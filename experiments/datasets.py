@@ -49,7 +49,7 @@ def _appliances(recording: Recording) -> list[tuple]:
 
 def inspect(config: Inspect, progress: Progress = silent) -> Page:
     """Describe the data. `data` has a row per house and appliance."""
-    houses = find_houses([config.path], reading=config.reading)
+    houses = find_houses([config.path], reading=config.reading, ukdale_mains=config.ukdale_mains)
     overviews, rows, notes, layouts_read = [], [], [], []
     with progress("Reading", len(config.houses or houses)) as advance:
         for spec in config.houses or [house.name for house in houses]:

@@ -18,6 +18,10 @@ from data_pipeline.sources.house import House
 PERIOD_S = {"ukdale": 6.0, "redd": redd.PERIOD_S}
 MAINS = {"ukdale": (1,), "redd": (1, 2)}
 MAINS_LABEL = {"ukdale": "aggregate", "redd": "mains"}
+# UK-DALE's channel 1 is apparent power. Houses 1, 2 and 5 also have this file, with a line a second of the time,
+# active power, apparent power and volts. Among the channels' numbers, it goes by one that no channel has.
+ACTIVE_MAINS_FILE = "mains.dat"
+_ACTIVE_MAINS = 0
 
 # The channels that add up to each of APPLIANCES. Labels vary between houses, so numbers decide.
 _CHANNELS: dict[str, dict[int, tuple[tuple[int, ...], ...]]] = {
@@ -55,6 +59,10 @@ def _dataset(folder: Path) -> str:
     raise InputError(f"{labels}, line 1: expected '1 aggregate' (UK-DALE) or '1 mains' (REDD).")
 
 
+def _file(folder: Path, number: int) -> Path:
+    return folder / (ACTIVE_MAINS_FILE if number == _ACTIVE_MAINS else f"channel_{number}.dat")
+
+
 def find(path: Path, appliances: Sequence[str]) -> list[House]:
     houses = []
     for folder in [path.resolve(), *sorted(path.glob("*"))]:
@@ -64,16 +72,20 @@ def find(path: Path, appliances: Sequence[str]) -> list[House]:
                 continue
             metered = {k: v for k, v in plugs(dataset, number).items() if k in (appliances or APPLIANCES)}
             numbers = sum(metered.values(), MAINS[dataset])
-            files = tuple(folder / f"channel_{channel}.dat" for channel in numbers)
-            houses.append(House(dataset, str(number), files, partial(_read, metered)))
+            active_mains = dataset == "ukdale" and _file(folder, _ACTIVE_MAINS).exists()
+            if active_mains:
+                numbers += (_ACTIVE_MAINS,)
+            files = tuple(_file(folder, channel) for channel in numbers)
+            houses.append(House(dataset, str(number), files, partial(_read, metered), active_mains=active_mains))
     return houses
 
 
 def read_channel(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """One file of `unix_seconds watts` lines, as milliseconds and watts."""
+    most_cells = 4 if path.name == ACTIVE_MAINS_FILE else 2
     dialect = delimited.sniff(
         path,
-        lambda cells: len(cells) >= 2 and not any(cells[2:]) and delimited.is_number(cells[0]),
+        lambda cells: len(cells) >= 2 and not any(cells[most_cells:]) and delimited.is_number(cells[0]),
         "lines of Unix seconds and watts",
         header=False,
         separators=" \t;,",
@@ -84,6 +96,7 @@ def read_channel(path: Path) -> tuple[np.ndarray, np.ndarray]:
 
 def assemble(
     house: House,
+    mains_numbers: tuple[int, ...],
     metered: dict[str, tuple[int, ...]],
     readings: Callable[[int], tuple[np.ndarray, np.ndarray]],
     period_s: float | None,
@@ -100,17 +113,19 @@ def assemble(
     def total(numbers: tuple[int, ...], mains: bool = False) -> Channel:
         return reduce(operator.add, (channel(number, mains) for number in numbers))
 
-    aggregate = total(MAINS[house.dataset], mains=True)
+    aggregate = total(mains_numbers, mains=True)
     # Each plug moves to the aggregate's bins at once, so that its own need not be kept.
     plugs = {name: Channel(aggregate.bins, total(numbers).at(aggregate.bins)) for name, numbers in metered.items()}
     return to_recording(house.name, period, aggregate, plugs)
 
 
 def _read(metered: dict[str, tuple[int, ...]], house: House, period_s: float | None) -> Recording:
-    if missing := [file for file in house.files if not file.exists()]:
+    folder = house.files[0].parent
+    mains = (_ACTIVE_MAINS,) if house.active_mains else MAINS[house.dataset]
+    needed = [_file(folder, number) for number in sum(metered.values(), mains)]
+    if missing := [file for file in needed if not file.exists()]:
         raise InputError(
             f"The channel file {missing[0]} is missing. Restore it or, if it is an appliance's, "
             "name the other appliances with --appliances."
         )
-    folder = house.files[0].parent
-    return assemble(house, metered, lambda number: read_channel(folder / f"channel_{number}.dat"), period_s)
+    return assemble(house, mains, metered, lambda number: read_channel(_file(folder, number)), period_s)

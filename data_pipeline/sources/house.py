@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 
 SIMULATED_MARKER = "SIMULATED.txt"
+UkdaleMains = Literal["active", "channel-1"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class House:
     read: Callable[["House", float | None], Recording]
     dated: bool = True
     reading: Reading = Reading()
+    active_mains: bool = False
+    """Whether UK-DALE's aggregate is the active power of `mains.dat`, in place of channel 1."""
 
     @property
     def name(self) -> str:

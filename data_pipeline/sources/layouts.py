@@ -45,7 +45,7 @@ def _append(path: Path, columns: Readings, header: bool, separator: str = ",") -
 def _refit(prefix: str, out: Path, number: int, day: int, rows: Readings) -> None:
     cleaned, header = prefix == "CLEAN_House", prefix != "House"
     idle = np.zeros_like(rows["time"])
-    plugs = {plug: rows[name] for name, plug in refit.plugs(number, cleaned).items()}
+    plugs = {numbers[-1]: rows[name] for name, numbers in refit.plugs(number).items()}
     values = [rows["time"], rows["aggregate"], *(plugs.get(plug, idle) for plug in range(1, 10))]
     columns = dict(zip(refit.COLUMNS, values, strict=True))
     columns = ({"Time": rows["time"].astype("datetime64[s]")} if header else {}) | columns

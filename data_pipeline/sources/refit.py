@@ -1,7 +1,7 @@
 """REFIT (Murray, Stankovic and Stankovic, Scientific Data 4:160122), in its three releases."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +17,13 @@ PERIOD_S = 8.0
 MAX_PLUG_W = 4000
 COLUMNS = ("Unix", "Aggregate", *(f"Appliance{plug}" for plug in range(1, 10)))
 
-# The plug of each of APPLIANCES, 0 where the house has none.
-_PLUGS = {
+# The plug of each of APPLIANCES, 0 where the house has none. It is the same in every release: the cleaned one's
+# README gives other plugs for houses 12 and 15, but its readings do not bear that out.
+_PLUGS: dict[int, tuple[int | tuple[int, ...], ...]] = {
     1: (1, 5, 6, 0, 0),
     2: (1, 2, 3, 5, 8),
     3: (2, 6, 5, 8, 9),
-    4: (3, 4, 0, 8, 9),
+    4: (3, (4, 5), 0, 8, 9),  # Two washing machines
     5: (1, 3, 4, 7, 8),
     6: (0, 2, 3, 6, 7),
     7: (1, 5, 6, 0, 9),
@@ -40,16 +41,30 @@ _PLUGS = {
     20: (1, 4, 5, 8, 9),
     21: (1, 3, 4, 0, 7),
 }
-_CLEANED_PLUGS = _PLUGS | {12: (1, 0, 0, 5, 6), 15: (1, 3, 4, 7, 0)}
 HOUSES = tuple(_PLUGS)
 
 # Oldest first, so that the newest release of a house wins.
 _RELEASES = (r"house(\d+)\.csv", r"house_(\d+)\.csv", r"clean_house(\d+)\.csv")
 
 
-def plugs(number: int, cleaned: bool) -> dict[str, int]:
-    table = _CLEANED_PLUGS if cleaned else _PLUGS
-    return {name: plug for name, plug in zip(APPLIANCES, table[number], strict=True) if plug}
+def plugs(number: int) -> dict[str, tuple[int, ...]]:
+    """The plugs that add up to each appliance that the house meters."""
+    entries = zip(APPLIANCES, _PLUGS[number], strict=True)
+    return {name: entry if isinstance(entry, tuple) else (entry,) for name, entry in entries if entry}
+
+
+def plug_numbers(number: int) -> list[int]:
+    return [plug for numbers in plugs(number).values() for plug in numbers]
+
+
+def assemble(
+    house: House, period_s: float | None, time_ms: np.ndarray, aggregate_w: np.ndarray, plug_w: Mapping[int, np.ndarray]
+) -> Recording:
+    """A house from its rows. `plug_w` has the readings of each of its `plug_numbers`."""
+    # One logger wrote the whole row, so a blank plug is a missing reading and ends the segment.
+    aggregate_w = np.where(np.isnan(sum(plug_w.values())), np.nan, aggregate_w)
+    plugs_w = {name: [plug_w[plug] for plug in numbers] for name, numbers in plugs(int(house.id)).items()}
+    return resample_rows(house.name, period_s or PERIOD_S, time_ms, aggregate_w, plugs_w, MAX_PLUG_W)
 
 
 def find(path: Path, appliances: Sequence[str]) -> list[House]:
@@ -83,13 +98,10 @@ def read(house: House, period_s: float | None) -> Recording:
     if _is_header(list(dialect.columns)):
         dialect = delimited.sniff(path, _is_header, expected)
         names = [_key(name) for name in dialect.columns]
-    metered = plugs(int(house.id), cleaned=path.name.lower().startswith("clean"))
-    wanted = ["unix", "aggregate", *(f"appliance{plug}" for plug in metered.values())]
+    numbers = plug_numbers(int(house.id))
+    wanted = ["unix", "aggregate", *(f"appliance{plug}" for plug in numbers)]
     if unclear := [name for name in wanted if names.count(name) != 1]:
         raise InputError(f"{path}: expected {expected}, but {unclear[0]} is missing or repeated.")
     time, *values = map(names.index, wanted)
     time_ms, (aggregate_w, *plug_w) = delimited.read_timed(dialect, time, values)
-    # One logger wrote the whole row, so a blank plug is a missing reading and ends the segment.
-    aggregate_w = np.where(np.isnan(sum(plug_w)), np.nan, aggregate_w)
-    plugs_w = dict(zip(metered, plug_w, strict=True))
-    return resample_rows(house.name, period_s or PERIOD_S, time_ms, aggregate_w, plugs_w, MAX_PLUG_W)
+    return assemble(house, period_s, time_ms, aggregate_w, dict(zip(numbers, plug_w, strict=True)))

@@ -18,6 +18,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.files import write_text
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
+from data_pipeline.sources.house import UkdaleMains
 from experiments.evaluation.predictions import Predictions
 from experiments.formats import FORMAT, check_format
 from experiments.reports.text import read_csv, read_parquet
@@ -88,6 +89,11 @@ class Run:
         """How its tables were read."""
         flags = self.config["command"].get("reading", {})
         return Reading(**flags | {"column": tuple(flags.get("column", ()))})
+
+    @property
+    def ukdale_mains(self) -> UkdaleMains:
+        """Which of UK-DALE's aggregates it read. Formats 1 and 2 knew channel 1 alone."""
+        return self.config["command"].get("ukdale_mains") or "channel-1"
 
     @cached_property
     def predictions(self) -> Predictions:

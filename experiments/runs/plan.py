@@ -15,7 +15,7 @@ from data_pipeline.labels import Labelled, label
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 from data_pipeline.sources import data_notes, find_houses, layouts
-from data_pipeline.sources.house import House
+from data_pipeline.sources.house import House, UkdaleMains
 from data_pipeline.windows import Geometry, Windows
 from experiments.config import Train
 from experiments.engine.members import Member
@@ -57,8 +57,10 @@ class Plan:
         return labelled_windows(task, self.splits[role], role)
 
 
-def open_data(paths: Sequence[Path], appliances: Sequence[str], reading: Reading = Reading()) -> list[House]:
-    return find_houses(paths or [layouts.embedded()], appliances, reading)
+def open_data(
+    paths: Sequence[Path], appliances: Sequence[str], reading: Reading = Reading(), ukdale_mains: UkdaleMains = "active"
+) -> list[House]:
+    return find_houses(paths or [layouts.embedded()], appliances, reading, ukdale_mains)
 
 
 def read_split(houses: Sequence[House], specs: Sequence[str], period_s: float | None) -> list[Recording]:
@@ -168,7 +170,7 @@ def plan(config: Train) -> Plan:
     if config.members_at_once is not None and config.members_at_once < 1:
         raise InputError("--members-at-once must be 1 or more.")
     asked = list(dict.fromkeys(map(canonical, config.appliances)))
-    houses = open_data(config.data, asked, config.reading)
+    houses = open_data(config.data, asked, config.reading, config.ukdale_mains)
     config, source, period_s = _complete(config, task, houses), None, config.period_s
     if config.fine_tune:
         own_period_s = selection.select(houses, config.train[0], None).period_s

@@ -87,7 +87,7 @@ def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
         raise InputError("Name the houses to score with --test.")
     scaling = model.task.scaling
     data, reading = (config.data, config.reading) if config.data else (source.data, source.reading)
-    houses = plan.open_data(data, scaling.appliances, reading)
+    houses = plan.open_data(data, scaling.appliances, reading, config.ukdale_mains or source.ukdale_mains)
     parts = plan.read_split(houses, config.test, scaling.period_s if config.resample else None)
     selection.check_disjoint({"test": parts})
     parts = plan.with_targets(parts, scaling.appliances, "test")

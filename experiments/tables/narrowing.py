@@ -110,6 +110,7 @@ class Narrowed:
                     variants=tuple(f"{row.label}:{row.numbers}" for row in rows if row.numbers is not None),
                     labels=preset.labels,
                     edges=preset.edges,
+                    ukdale_mains=preset.ukdale_mains,
                     members_at_once=config.members_at_once,
                 ),
             )
@@ -121,7 +122,8 @@ class Narrowed:
         """Name everything that the data lack at once."""
         if not self.config.data:
             raise InputError("This table trains models. Give the data set's folder with --data.")
-        on_disk, faults = find_houses(self.config.data, self.preset.appliances), []
+        on_disk = find_houses(self.config.data, self.preset.appliances, ukdale_mains=self.preset.ukdale_mains)
+        faults = []
         for spec in dict.fromkeys(spec for specs in self.houses.values() for spec in specs):
             try:
                 selection.select(on_disk, spec, None)

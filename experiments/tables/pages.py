@@ -140,7 +140,9 @@ def results_page(narrowed: Narrowed, done: Done) -> Page:
         for role in ("train", "val", "test")
     }
     paper_days = narrowed.preset.split.train_days if narrowed.preset.split else 0
-    excerpt = [f"an {EXCERPT} of about {paper_days:,g} training days"] * (days["train"] < 0.6 * paper_days)
+    excerpt = []
+    if days["train"] < 0.6 * paper_days:
+        excerpt.append(f"an {EXCERPT} of {days['train']:,.1f} training days, in place of about {paper_days:,g}")
     amounts = "Days of data: " + ", ".join(f"{role} {count:.1f}" for role, count in days.items() if count) + "."
     # The table states its budget and its reconstructions once, for all of its runs.
     every = dict.fromkeys(note for _, run in done for note in run.notes)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from data_pipeline.appliances import APPLIANCES
 from data_pipeline.labels import Labels
+from data_pipeline.sources.house import UkdaleMains
 
 
 @dataclass(frozen=True)
@@ -66,3 +67,8 @@ class Preset:
     notes: tuple[str, ...] = ()
     own: bool = False
     beside: str = ""
+
+    @property
+    def ukdale_mains(self) -> UkdaleMains:
+        """The published numbers come from channel 1, though it is apparent power."""
+        return "active" if self.own else "channel-1"

@@ -45,7 +45,7 @@ class SequenceTask(Task):
         return Geometry(0, self.window, 0)
 
     def for_dataset(self, dataset: str) -> Self:
-        return replace(self, stride=120, epochs=100, patience=5, mains_cap_w=1e5) if dataset == "redd" else self
+        return replace(self, stride=120, epochs=100, patience=5) if dataset == "redd" else self
 
     def standardise(self, window_w: Array) -> Array:
         return super().standardise(jnp.minimum(window_w, self.mains_cap_w))

@@ -27,7 +27,7 @@ def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
     labels = {member_label(model.name, member.variant) for member in model.members}
     check_out(Path(config.out), "gradients", [f"{label}-{kind}" for label in labels for kind in _RUN_PICTURES])
     numbers, scaling = settings.parse_numbers(model.task, config.settings), model.task.scaling
-    houses = plan.open_data(config.data or run.data, scaling.appliances, run.reading)
+    houses = plan.open_data(config.data or run.data, scaling.appliances, run.reading, run.ukdale_mains)
     specs = config.houses or run.config["command"]["train"]
     parts = plan.with_targets(plan.read_split(houses, specs, scaling.period_s), scaling.appliances, "houses")
     probe = Probe(model.task, plan.labelled_windows(model.task, parts, "houses"), config.batches)

@@ -59,13 +59,14 @@ class Trap:
         return pytest.fail, ("The metadata were unpickled.",)
 
 
-def write_hdf5(path, name, building, meters, **compression):
+def write_hdf5(path, name, building, meters, index_kind="datetime64", per_ms=1_000_000, **compression):
     with h5py.File(path, "w") as file:
         file.attrs["metadata"] = np.bytes_(pickle.dumps({"name": name, "more": Trap()}, 0))
         for number, (time_ms, watts) in meters.items():
             rows = np.zeros(len(watts), [("index", "i8"), ("values_block_0", "f4", (2,))])
-            rows["index"], rows["values_block_0"][:, 1] = time_ms * 1_000_000, watts
+            rows["index"], rows["values_block_0"][:, 1] = time_ms * per_ms, watts
             table = file.create_dataset(f"building{building}/elec/meter{number}/table", data=rows, **compression)
+            table.attrs["index_kind"] = np.bytes_(index_kind)
             table.attrs["values_block_0_kind"] = np.bytes_(
                 pickle.dumps([("power", "reactive"), ("power", "active")], 0)
             )
@@ -90,6 +91,25 @@ def test_nilmtks_channels_equal_the_original_files(tmp_path, name, layout):
     folder = layouts.write(tmp_path / "dat", layout, [1], days=0.05)
     meters = {int(file.stem[8:]): channels.read_channel(file) for file in folder.glob("house_1/channel_*")}
     assert_same_house(write_hdf5(tmp_path / "a.h5", name, 1, meters, compression="gzip"), folder)
+
+
+@pytest.mark.parametrize(
+    ("index_kind", "per_ms"),
+    [("datetime64[ns]", 10**6), ("datetime64[us]", 1000), ("datetime64[us, UTC]", 1000), ("datetime64[ms]", 1)],
+)
+def test_nilmtks_times_are_read_in_the_unit_that_pandas_stated(tmp_path, index_kind, per_ms):
+    time_ms = 1_420_070_400_000 + np.arange(3) * 6000
+    meters = dict.fromkeys([1, 2], (time_ms, [100, 200, 300]))
+    (house,) = find_houses([write_hdf5(tmp_path / "a.h5", "UK-DALE", 3, meters, index_kind, per_ms)])
+    assert house.read(house, None).time_ms.tolist() == time_ms.tolist()
+
+
+def test_nilmtks_ukdale_has_active_power_in_a_meter_of_its_own(tmp_path):
+    meters = {number: (np.array([0]), [10 * number]) for number in range(1, 21)}
+    path = write_hdf5(tmp_path / "a.h5", "UK-DALE", 2, meters)
+    for choice, expected_w in [("active", 200), ("channel-1", 10)]:
+        (house,) = find_houses([path], ukdale_mains=choice)
+        assert house.read(house, None).aggregate_w.tolist() == [expected_w]
 
 
 def test_a_file_that_nilmtk_itself_wrote(real_data):

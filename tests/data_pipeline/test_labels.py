@@ -27,6 +27,15 @@ def test_ukdale_is_clipped_and_counts_seconds_where_redd_counts_rows():
     assert (redd.recording.appliance_w[:2, 0].tolist(), redd.on.sum()) == ([0, 900], 0)
 
 
+def test_redd_is_clipped_at_6000_w_and_its_washer_follows_the_released_code():
+    watts = [*[7000] * 150, *[0] * 26, *[400] * 124, *[0] * 27, *[400] * 299]
+    washer = label(recording(range(len(watts)), house="redd/1", washing_machine=watts), THRESHOLDS_W, "cleaned")
+    assert washer.recording.appliance_w.max() == 6000
+    assert washer.on[:, 0].tolist() == [True] * 300 + [False] * 326
+    measured = scaling.measure([washer], THRESHOLDS_W)
+    assert (measured.limit_w, measured.on_weight) == ([500], [1e-3])
+
+
 def test_a_run_does_not_continue_across_a_gap():
     house = recording([*range(5), *range(100, 105)], house="ukdale/1", period_s=6, fridge=[90] * 10)
     assert not label(house, THRESHOLDS_W, "cleaned").on.any()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from data_pipeline import cache, selection
 from data_pipeline.errors import InputError
 from data_pipeline.resample import resample_as_published
-from data_pipeline.sources import channels, find_houses, layouts, refit
+from data_pipeline.sources import channels, data_notes, find_houses, layouts, refit
 
 
 def read(path, *appliances):
@@ -43,13 +43,20 @@ def test_the_three_refit_releases_read_alike(tmp_path):
     [
         ("House_3.csv", {"fridge": 2, "washing_machine": 6, "dishwasher": 5, "microwave": 8, "kettle": 9}),
         ("House_12.csv", {"fridge": 1, "microwave": 3, "kettle": 4}),
-        ("CLEAN_House12.csv", {"fridge": 1, "microwave": 5, "kettle": 6}),
-        ("clean_house15.CSV", {"fridge": 1, "washing_machine": 3, "dishwasher": 4, "microwave": 7}),
+        ("CLEAN_House12.csv", {"fridge": 1, "microwave": 3, "kettle": 4}),
+        ("CLEAN_House4.csv", {"fridge": 3, "washing_machine": 4 + 5, "microwave": 8, "kettle": 9}),
+        ("clean_house15.CSV", {"fridge": 1, "washing_machine": 3, "dishwasher": 4, "microwave": 7, "kettle": 8}),
     ],
 )
 def test_refit_plugs(tmp_path, file, plugs):
     house = read(write_refit(tmp_path / file))
     assert dict(zip(house.appliances, house.appliance_w[0], strict=True)) == plugs
+
+
+def test_two_washers_may_together_pass_the_limit_of_one_plug(tmp_path):
+    both = read(write_refit(tmp_path / "House_4.csv", [0, 0, 0, 2200, 2300, 0, 0, 0, 0]))
+    assert both.with_appliances(["washing_machine"]).appliance_w.tolist() == [[4500]] * 3
+    assert not len(read(write_refit(tmp_path / "House_4.csv", [0, 0, 0, 4500, 0, 0, 0, 0, 0])))
 
 
 @pytest.mark.parametrize("layout", layouts.LAYOUTS)
@@ -81,6 +88,20 @@ def test_raw_redd_adds_its_mains_and_its_washer_channels_in_time_order(tmp_path)
     files = {f"channel_{n}": f"3 {n}.5\n4 {n + 1}\n0 {n}.5\n" for n in (1, 2, 10, 20)}
     house = read(write_channels(tmp_path / "house_1", "mains", **files), "washing_machine")
     assert (house.house, house.aggregate_w.tolist(), house.appliance_w[:, 0].tolist()) == ("redd/1", [4, 5], [31, 32])
+
+
+def test_ukdale_gives_active_power_where_it_has_it_and_channel_1_on_request(tmp_path):
+    mains = "".join(f"{second}.1 {100 + second}.25 431.04 240.15\n" for second in range(12))
+    write_channels(tmp_path / "house_2", "aggregate", channel_1="0 430\n6 440\n", channel_8="0 1\n", mains=mains)
+    write_channels(tmp_path / "house_3", "aggregate", channel_1="0 10\n", channel_2="0 1\n")
+    for choice, expected_w, expected_notes in [
+        ("active", [102.75, 108.75], ["house 2 is the active power of mains.dat", "house 3 is channel 1"]),
+        ("channel-1", [430, 440], ["houses 2, 3 is channel 1"]),
+    ]:
+        houses = find_houses([tmp_path], ["kettle"], ukdale_mains=choice)
+        parts = [cache.load(house) for house in houses]
+        assert [part.aggregate_w.tolist() for part in parts] == [expected_w, [10]]
+        assert all(words in note for words, note in zip(expected_notes, data_notes(houses, parts), strict=True))
 
 
 def test_a_plug_that_starts_late_is_unknown_until_then(tmp_path):
