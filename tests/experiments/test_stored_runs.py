@@ -1,8 +1,10 @@
 """What a stored run keeps: its settings, its notes, its variants and the samples that it has seen."""
 
 import json
+import os
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -234,3 +236,14 @@ def test_dead_outputs_are_named_with_their_seeds_and_variant():
         "Dead output in rapc[full]: kettle (seeds 1, 2), residual (seed 1)",
         "Dead output in rapc[plain]: fridge (seed 0)",
     ]
+
+
+@pytest.mark.parametrize("name", ["file:Energy [2026]", "~", os.fsdecode(b"caf\xe9")], ids=ascii)
+def test_data_are_read_under_any_folder(name, config, refit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder = Path(name)
+    shutil.copytree(refit, folder / "refit")
+    (folder / "home.parquet").write_bytes(pd.read_csv(config.data[0]).to_parquet())
+    for moved, original, house in [("refit", refit, "2"), ("home.parquet", config.data[0], "0%..100%")]:
+        (ours,), (theirs,) = (read_split(open_data([path], []), [house], None) for path in (folder / moved, original))
+        np.testing.assert_array_equal(ours.aggregate_w, theirs.aggregate_w)
