@@ -2,9 +2,11 @@ import hashlib
 import pickle
 import threading
 import zipfile
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import h5py
 import hdf5plugin
@@ -18,15 +20,29 @@ from data_pipeline.errors import InputError
 from data_pipeline.sources import channels, find_houses, layouts, nilmtk
 
 
+@contextmanager
+def serving(handler, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
 @pytest.fixture
 def served(tmp_path, monkeypatch):
     """A folder, and its address on loopback."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     (folder := tmp_path / "served").mkdir()
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield folder, f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(partial(SimpleHTTPRequestHandler, directory=folder), monkeypatch) as address:
+        yield folder, address
+
+
+def expect(monkeypatch, dataset, path):
+    """Makes this file the data set's true archive."""
+    checksum = {"refit": hashlib.sha256, "ukdale": hashlib.md5}[dataset](path.read_bytes()).hexdigest()
+    monkeypatch.setitem(archives.ARCHIVES, dataset, replace(archives.ARCHIVES[dataset], checksum=checksum))
 
 
 def test_refit_is_checked_and_unpacked(served, nilm, tmp_path, monkeypatch):
@@ -35,23 +51,71 @@ def test_refit_is_checked_and_unpacked(served, nilm, tmp_path, monkeypatch):
         packed.writeall(layouts.write(tmp_path / "made", "refit", [2, 3], days=0.01), "release")
     code, _, err = nilm(f"download refit --url {address}/a.7z --out {out}")
     assert code == 1 and "SHA-256" in err and not out.exists()
-    digest = hashlib.sha256((folder / "a.7z").read_bytes()).hexdigest()
-    monkeypatch.setitem(archives.ARCHIVES, "refit", replace(archives.ARCHIVES["refit"], sha256=digest))
+    expect(monkeypatch, "refit", folder / "a.7z")
     assert nilm(f"download refit --url {address}/a.7z --out {out}")[0] == 0
     assert [house.name for house in find_houses([out])] == ["refit/2", "refit/3"]
     assert "not a new or empty folder" in nilm(f"download refit --url {address}/a.7z --out {out}")[2]
 
 
-def test_only_the_data_sets_files_are_unpacked_and_only_inside_the_folder(served, nilm, tmp_path):
+def test_only_the_data_sets_files_are_unpacked_and_only_inside_the_folder(served, nilm, tmp_path, monkeypatch):
     (folder, address), out = served, tmp_path / "deep" / "UKDALE"
     with zipfile.ZipFile(folder / "a.zip", "w") as packed:
         for name in ("ukdale/house_1/labels.dat", "../house_2/labels.dat", "house_1/../../x.dat", "run.sh"):
             packed.writestr(name, "1 aggregate")
     (folder / "cut.zip").write_bytes((folder / "a.zip").read_bytes()[:100])
-    for name, message in [("cut.zip", "not a whole archive"), ("none.zip", "404")]:
+    expect(monkeypatch, "ukdale", folder / "a.zip")
+    for name, message in [("cut.zip", "has the MD5"), ("none.zip", "404")]:
         assert message in nilm(f"download ukdale --url {address}/{name} --out {out}")[2]
     assert nilm(f"download ukdale --url {address}/a.zip --out {out}")[0] == 0
     assert [path for path in out.parent.rglob("*") if path.is_file()] == [out / "house_1" / "labels.dat"]
+
+
+@pytest.mark.parametrize(
+    ("takes_ranges", "limits", "expected_starts"),
+    [(True, [1000, 500, 0, 9999], [0, 1000, 1500, 1500]), (False, [1000, 500, 9999], [0, 0, 0])],
+)
+def test_a_broken_download_resumes(nilm, tmp_path, monkeypatch, takes_ranges, limits, expected_starts):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as packed:
+        packed.writestr("house_1/mains.dat", "1.5 2 3 240\n" * 300)
+    expect(monkeypatch, "ukdale", tmp_path / "a.zip")
+    content, starts, out = (tmp_path / "a.zip").read_bytes(), [], tmp_path / "deep" / "UKDALE"
+
+    class Breaking(BaseHTTPRequestHandler):
+        """Hangs up once it has sent the next of `limits` bytes."""
+
+        def do_GET(self):
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if takes_ranges else 0
+            limit = limits[len(starts)]
+            starts.append(start)
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", len(content) - start)
+            self.end_headers()
+            self.wfile.write(content[start : start + limit])
+
+    with serving(Breaking, monkeypatch) as address:
+        code, _, err = nilm(f"download ukdale --url {address} --out {out}")
+        assert code == 1 and "resumes" in err and not out.exists()
+        assert nilm(f"download ukdale --url {address} --out {out}")[0] == 0
+    assert starts == expected_starts and list(out.parent.iterdir()) == [out]
+    assert (out / "house_1" / "mains.dat").read_text() == "1.5 2 3 240\n" * 300
+
+
+def test_a_whole_archive_is_not_fetched_again_after_a_full_disk(nilm, tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as packed:
+        packed.writestr("house_1/labels.dat", "1 aggregate")
+    expect(monkeypatch, "ukdale", tmp_path / "a.zip")
+
+    class Once(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            return self.send_error(416) if "Range" in self.headers else super().do_GET()
+
+    with serving(partial(Once, directory=tmp_path), monkeypatch) as address:
+        command = f"download ukdale --url {address}/a.zip --out {tmp_path / 'UKDALE'}"
+        with monkeypatch.context() as patch:
+            patch.setattr(archives.shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+            assert "does not have free" in nilm(command)[2]
+        (tmp_path / "a.zip").unlink()
+        assert nilm(command)[0] == 0
 
 
 class Trap:
