@@ -193,16 +193,17 @@ def resample_rows(
     period_s: float,
     time_ms: np.ndarray,
     aggregate_w: np.ndarray,
-    plugs_w: Mapping[str, Sequence[np.ndarray]],
+    plugs_w: Mapping[str, np.ndarray],
     max_plug_w: float,
 ) -> Recording:
     """A public data set's house from rows that hold every meter. An impossible value in a row makes its bin a gap.
 
-    `plugs_w` has the plugs that add up to each appliance.
+    Each of `plugs_w` is [rows], or [plugs, rows] for an appliance whose plugs add up.
     """
     impossible = np.zeros(len(time_ms), bool)
-    for plug_w in chain.from_iterable(plugs_w.values()):
+    stacks_w = [np.atleast_2d(watts) for watts in plugs_w.values()]
+    for plug_w in chain.from_iterable(stacks_w):
         impossible |= (plug_w < 0) | (plug_w > max_plug_w)
-    columns_w = [np.where(impossible, np.nan, aggregate_w), *(reduce(np.add, each) for each in plugs_w.values())]
+    columns_w = [np.where(impossible, np.nan, aggregate_w), *(reduce(np.add, stack_w) for stack_w in stacks_w)]
     aggregate, *appliances = resample_as_published(time_ms, columns_w, period_s, mains=True)
     return to_recording(house, period_s, aggregate, dict(zip(plugs_w, appliances, strict=True)))

@@ -47,5 +47,5 @@ def read(house: House, period_s: float | None) -> Recording:
     def joined(name: str) -> np.ndarray:
         return np.concatenate([part.get(name, np.full(len(part["time"]), np.nan)) for part in segments])
 
-    plugs_w = {name: [joined(name)] for name in APPLIANCES if any(name in part for part in segments)}
+    plugs_w = {name: joined(name) for name in APPLIANCES if any(name in part for part in segments)}
     return resample_rows(house.name, period_s or PERIOD_S, joined("time"), joined("main"), plugs_w, MAX_AGGREGATE_W)

@@ -63,7 +63,9 @@ def assemble(
     """A house from its rows. `plug_w` has the readings of each of its `plug_numbers`."""
     # One logger wrote the whole row, so a blank plug is a missing reading and ends the segment.
     aggregate_w = np.where(np.isnan(sum(plug_w.values())), np.nan, aggregate_w)
-    plugs_w = {name: [plug_w[plug] for plug in numbers] for name, numbers in plugs(int(house.id)).items()}
+    plugs_w = {}
+    for name, numbers in plugs(int(house.id)).items():
+        plugs_w[name] = plug_w[numbers[0]] if len(numbers) == 1 else np.stack([plug_w[plug] for plug in numbers])
     return resample_rows(house.name, period_s or PERIOD_S, time_ms, aggregate_w, plugs_w, MAX_PLUG_W)
 
 

@@ -11,7 +11,7 @@ readings = st.lists(st.tuples(st.integers(0, 1500), st.integers(1, 9000)), min_s
 
 
 def rows(seconds, aggregate_w, plug_w=None):
-    plugs_w = {"kettle": [np.array(plug_w or [0] * len(seconds), float)]}
+    plugs_w = {"kettle": np.array(plug_w or [0] * len(seconds), float)}
     return resample_rows("h", 8, np.array(seconds) * 1000, np.array(aggregate_w, float), plugs_w, 4000)
 
 
