@@ -56,16 +56,24 @@ def rule(house: str, appliance: str) -> Rule:
     return (REDD_RULES if _is_redd(house) else UKDALE_RULES).get(appliance, NO_RULE)
 
 
+def join_runs(starts: np.ndarray, stops: np.ndarray, min_on: float, min_off: float) -> tuple[np.ndarray, np.ndarray]:
+    """Join runs that are at most `min_off` apart, then drop what lasts less than `min_on`. Any one unit serves.
+
+    Returns the numbers of the first run and of the last run in each activation that is left.
+    """
+    first = np.flatnonzero(starts - np.r_[-np.inf, stops[:-1]] > min_off)
+    last = np.r_[first, len(starts)][1:] - 1
+    long_enough = stops[last] - starts[first] >= min_on
+    return first[long_enough], last[long_enough]
+
+
 def settle(on: np.ndarray, min_on: int, min_off: int) -> np.ndarray:
     """Bridge OFF gaps of at most `min_off` rows, then drop runs of fewer than `min_on` rows."""
-    found = runs(on)
-    if not len(found):
-        return on
-    apart = found[1:, 0] - found[:-1, 1] > min_off
-    starts, stops = found[np.r_[True, apart], 0], found[np.r_[apart, True], 1]
-    long = stops - starts >= min_on
+    starts, stops = runs(on).T
+    first, last = join_runs(starts, stops, min_on, min_off)
     edges = np.zeros(len(on) + 1, np.int8)
-    edges[starts[long]], edges[stops[long]] = 1, -1
+    edges[starts[first]] = 1
+    edges[stops[last]] = -1
     return np.cumsum(edges[:-1], dtype=np.int8) > 0
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline import archives, cache, selection
+from data_pipeline.activations import ActivationFinder
 from data_pipeline.appliances import DEFAULT_THRESHOLD_W, THRESHOLDS_W
 from data_pipeline.labels import label
-from data_pipeline.recording import DAY_MS, Recording, runs
+from data_pipeline.recording import DAY_MS, Recording
 from data_pipeline.resample import MAX_SILENCE_S
 from data_pipeline.sources import data_notes, find_houses, layouts
 from experiments.config import Download, Inspect, Simulate
@@ -43,7 +44,9 @@ def _appliances(recording: Recording) -> list[tuple]:
         known = ~np.isnan(watts)
         kwh = _kwh(watts, recording.period_s)
         share = kwh / _kwh(recording.aggregate_w[known], recording.period_s)
-        rows.append((recording.house, name, kwh, share, len(runs(on[:, column])), on[known, column].mean()))
+        finder = ActivationFinder(name, thresholds_w[name], recording.period_s)
+        finder.add(recording.time_ms, watts)
+        rows.append((recording.house, name, kwh, share, len(finder.activations()), on[known, column].mean()))
     return rows
 
 
@@ -79,7 +82,9 @@ def inspect(config: Inspect, progress: Progress = silent) -> Page:
     sheets = [*layouts_read, Sheet("Houses", pd.DataFrame(overviews), 2)]
     if rows:
         sheets.append(Sheet("Appliances", cells, 2))
-        notes.append("Activations follow the thresholds and minimum durations of GRU+BERT's Table 2.")
+        notes.append(
+            "Activations are counted as in `nilm disaggregate`. Time ON follows the labels of GRU+BERT's Table 2."
+        )
     else:
         notes.append("No appliance is metered. `nilm disaggregate` estimates them from the home's readings.")
     return Page(str(config.path), list(dict.fromkeys(notes)), sheets, data=data)

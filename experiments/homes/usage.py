@@ -3,18 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from data_pipeline.appliances import running_w
-from data_pipeline.recording import runs
+from data_pipeline.activations import ActivationFinder
 from experiments.homes.meter import Columns, Meter
 
-# The longest pause within one activation, and the shortest activation, in seconds.
-_DURATIONS_S = {
-    "fridge": (120, 300),
-    "washing_machine": (900, 900),
-    "dishwasher": (1800, 1200),
-    "microwave": (60, 20),
-    "kettle": (0, 30),
-}
 MAX_TRACE_POINTS = 120_000
 # Every time zone's midnight falls on a quarter of an hour.
 _QUARTER_MS = 900_000
@@ -33,27 +24,22 @@ class Usage:
     def __init__(self, meter: Meter, detailed: bool) -> None:
         scaling = meter.model.task.scaling
         self.names, self._zone, self._detailed = [*scaling.appliances, "residual"], meter.zone, detailed
-        self._least_w = dict(zip(scaling.appliances, running_w(np.array(scaling.threshold_w)), strict=True))
         self._period_ms = round(scaling.period_s * 1000)
         self.trace_ms = self._period_ms * -(-len(meter.recording) // MAX_TRACE_POINTS)
         self._to_kwh = scaling.period_s / 3.6e6
         self.kwh = pd.Series(0.0, ["aggregate", *self.names])
-        self._runs: dict[str, list[np.ndarray]] = {name: [np.zeros((0, 3))] for name in scaling.appliances}
+        self._finders = {
+            name: ActivationFinder(name, threshold_w, scaling.period_s)
+            for name, threshold_w in scaling.thresholds_w.items()
+        }
         self._quarters: list[pd.DataFrame] = []
         self._points: list[pd.DataFrame] = []
 
     def add(self, block: Columns) -> None:
         time_ms, watts = block["timestamp"], np.array([block[name] for name in self.kwh.index])
         self.kwh += watts.sum(axis=1, dtype=np.float64) * self._to_kwh
-        breaks = np.flatnonzero(np.diff(time_ms) != self._period_ms) + 1
-        for name, own_w in zip(self._runs, watts[1:], strict=False):
-            on = own_w >= self._least_w[name]
-            edges = np.r_[runs(on).ravel(), np.repeat(breaks[on[breaks] & on[breaks - 1]], 2)]
-            first, stop = np.sort(edges).reshape(-1, 2).T
-            used = np.r_[0, np.cumsum(own_w, dtype=np.float64)] * self._to_kwh
-            self._runs[name].append(
-                np.c_[time_ms[first], time_ms[stop - 1] + self._period_ms, used[stop] - used[first]]
-            )
+        for name, finder in self._finders.items():
+            finder.add(time_ms, block[name])
         if self._detailed:
             self._quarters.append(_sums(time_ms // _QUARTER_MS * _QUARTER_MS, watts))
             self._points.append(_sums(time_ms // self.trace_ms * self.trace_ms, watts))
@@ -62,16 +48,9 @@ class Usage:
         return pd.to_datetime(np.asarray(time_ms, np.int64), unit="ms", utc=True).tz_convert(self._zone)
 
     def activations(self) -> pd.DataFrame:
-        """Stretches of running, joined over pauses and kept if long enough."""
-        found = []
-        for name, pieces in self._runs.items():
-            start_ms, end_ms, kwh = np.concatenate(pieces).T
-            pause_ms, shortest_ms = 1000 * np.array(_DURATIONS_S.get(name, (60, 0)))
-            group = np.cumsum(start_ms - np.r_[-np.inf, end_ms[:-1]] > pause_ms)
-            each = pd.DataFrame({"start_ms": start_ms, "end_ms": end_ms, "kwh": kwh}).groupby(group)
-            joined = each.agg({"start_ms": "min", "end_ms": "max", "kwh": "sum"}).assign(appliance=name)
-            found.append(joined[joined["end_ms"] - joined["start_ms"] >= shortest_ms])
-        return pd.concat(found).sort_values("start_ms", ignore_index=True)
+        """Every appliance's, in the order in which they start."""
+        frames = [finder.activations().assign(appliance=name) for name, finder in self._finders.items()]
+        return pd.concat(frames).sort_values("start_ms", ignore_index=True)
 
     def days(self) -> pd.DataFrame:
         """kWh for each local day that has readings, and the `hours` that they cover."""
