@@ -123,16 +123,18 @@ class ZeroOrderHold:
         means = _time_weighted_means(start_ms, self._end_ms(start_ms), merged_w, self._period_ms)
 
         open_bin = time_ms[-1] // self._period_ms
-        ready = (means.bins >= self._next_bin) & ~np.isnan(means.watts).all(axis=0)
-        if not last:
-            ready &= means.bins < open_bin
+        first, stop = np.searchsorted(means.bins, [self._next_bin, open_bin])
+        complete = slice(first, None if last else stop)
+        bins, means_w = means.bins[complete], means.watts[:, complete]
         self._next_bin = open_bin
         before_open_bin = max(int(np.searchsorted(time_ms, open_bin * self._period_ms)) - 1, 0)
         first_pending = np.searchsorted(time_ms, time_ms[before_open_bin])
         self._pending = time_ms[first_pending:], columns_w[:, first_pending:]
 
-        ready_w = means.watts.compress(ready, axis=1)
-        return Channel(means.bins[ready], ready_w if watts.ndim == 2 else ready_w[0])
+        known = ~np.isnan(means_w).all(axis=0)
+        if not known.all():
+            bins, means_w = bins[known], means_w[:, known]
+        return Channel(bins, means_w if watts.ndim == 2 else means_w[0])
 
 
 def _hold_all(hold: ZeroOrderHold, count: int, read: Callable[[slice], tuple[np.ndarray, np.ndarray]]) -> list[Channel]:
@@ -160,8 +162,7 @@ def to_recording(house: str, period_s: float, aggregate: Channel, plugs: Mapping
     appliance_w = np.empty((np.count_nonzero(known), len(plugs)), np.float32)
     for column, plug in enumerate(plugs.values()):
         appliance_w[:, column] = plug.at(aggregate.bins)[rows]
-    time_ms = aggregate.bins[known]
-    time_ms *= round(period_s * 1000)
+    time_ms = aggregate.bins[rows] * round(period_s * 1000)
     return Recording(house, period_s, time_ms, aggregate.watts[known], tuple(plugs), appliance_w)
 
 

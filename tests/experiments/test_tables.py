@@ -9,6 +9,7 @@ from data_pipeline.sources import layouts
 from experiments.reports.sheet import Sheet
 from experiments.reports.text import read_csv, write_csv
 from experiments.tables import PRESETS
+from experiments.tables.narrowing import narrow
 from experiments.tables.pages import published
 from tests.making import lighten
 
@@ -142,3 +143,9 @@ def test_users_text_stays_text_in_markdown_latex_and_csv(tmp_path):
     write_csv(tmp_path / "t.csv", frame)
     assert "'=1+1,-1.0" in (tmp_path / "t.csv").read_text()
     pd.testing.assert_frame_equal(read_csv(tmp_path / "t.csv"), frame)
+
+
+@pytest.mark.parametrize(("name", "mains"), [("grubert-5", "channel-1"), ("dense-ukdale", "active")])
+def test_the_papers_tables_take_ukdales_channel_1_and_ours_its_active_power(tmp_path, name, mains):
+    data = layouts.write(tmp_path, "ukdale", days=0.01)
+    assert {job.config.ukdale_mains for job in narrow(experiments.Table(name=name, data=(data,))).jobs()} == {mains}
