@@ -83,6 +83,9 @@ def test_every_preset_runs_end_to_end(nilm, data, out, name, monkeypatch):
         assert {row.label for row in preset.rows} <= set(ours["model"])
     for text in (printed, *((out / f"{name}.{suffix}").read_text() for suffix in ("md", "tex", "html"))):
         assert "Departs from the" in text
+    if name == "dense-refit":
+        (days,) = re.findall(r"Days of data: train ([\d.]+),", printed)
+        assert f"an excerpt of {days} training days, in place of about 9,000" in " ".join(printed.split())
     assert (out / f"{name}-traces.pdf").exists() == (preset.split is not None)
 
 
