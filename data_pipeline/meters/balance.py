@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from data_pipeline.meters.headings import Column
+from data_pipeline.meters.notes import counted
 from data_pipeline.meters.series import Series
 
 # Below this, panels are dark and an inverter may go to sleep.
-_DARK_W = 50
+DARK_W = 50
 # A meter with nothing through it reads no more than this.
-_NOISE_W = 5
-# The share of the sunny readings that has to show something before it is believed.
-_EVIDENCE = 0.01
+NOISE_W = 5
+# The share of the sunny readings that has to show each thing before it is believed. An outage reads 0 W too.
+_EVIDENCE = {"negative": 0.01, "nothing imported": 0.15}
 
 
 def on_shared_times(parts: Sequence[Series], longest_step_s: float) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -57,13 +58,13 @@ class Balance:
 
         export_w = self._total(watts, "export")
         generation_w = self._asleep_as_zero(self._total(watts, "generation"))
-        is_sunny = (generation_w > _DARK_W) | (export_w > _DARK_W)
+        is_sunny = (generation_w > DARK_W) | (export_w > DARK_W)
         self._count("sunny", is_sunny)
-        self._count("impossible as import", meter_w + np.maximum(generation_w, export_w) < -_DARK_W)
-        self._count("impossible as export", generation_w - meter_w < -_DARK_W)
+        self._count("impossible as import", meter_w + np.maximum(generation_w, export_w) < -DARK_W)
+        self._count("impossible as export", generation_w - meter_w < -DARK_W)
         grid_w = self._meter_sign * meter_w
-        self._count("nothing imported", is_sunny & (grid_w <= _NOISE_W))
-        self._count("negative", is_sunny & (grid_w < -_DARK_W))
+        self._count("nothing imported", is_sunny & (grid_w <= NOISE_W))
+        self._count("negative", is_sunny & (grid_w < -DARK_W))
         if not self._is_at_grid:
             return grid_w
         if self._shows("negative"):
@@ -72,7 +73,17 @@ class Balance:
         if self._has("export"):
             return grid_w - export_w + generation_w
         # A meter that counts only import reads 0 W, however much is exported.
-        return np.where(is_sunny & (grid_w == 0), np.nan, grid_w + generation_w)
+        is_unknown = is_sunny & (grid_w == 0)
+        self._count("unknown", is_unknown)
+        return np.where(is_unknown, np.nan, grid_w + generation_w)
+
+    @property
+    def unknown(self) -> int:
+        return self._counts["unknown"]
+
+    def notes(self) -> list[str]:
+        what = "reading{s} {was} left out where nothing was imported, as no column says how much was exported."
+        return counted(self.unknown, what)
 
     def _has(self, role: str) -> bool:
         return any(column.role == role for column in self.columns)
@@ -81,7 +92,7 @@ class Balance:
         self._counts[what] += int(np.count_nonzero(readings))
 
     def _shows(self, what: str) -> bool:
-        return self._counts[what] > _EVIDENCE * self._counts["sunny"]
+        return self._counts[what] > _EVIDENCE[what] * self._counts["sunny"]
 
     def _column_sign(self, at: int) -> int:
         """Export and generation each flow one way, so their sum shows the sign that the logger gives them."""
@@ -97,13 +108,14 @@ class Balance:
         known_w = np.r_[self._last_generation_w, generation_w]
         last_known_w = known_w[np.maximum.accumulate(np.where(np.isnan(known_w), 0, np.arange(len(known_w))))]
         self._last_generation_w = last_known_w[-1]
-        return np.where(np.isnan(generation_w) & (last_known_w[1:] < _DARK_W), 0, generation_w)
+        return np.where(np.isnan(generation_w) & (last_known_w[1:] < DARK_W), 0, generation_w)
 
     @property
     def _is_at_grid(self) -> bool:
         meter = self.columns[0]
         names_the_use = bool(set(meter.name) - {"total", "mains", "main"})
-        return meter.role != "home" or self._shows("nothing imported") or (self._has("export") and not names_the_use)
+        gives_way = self._shows("negative") or self._shows("nothing imported")
+        return meter.role != "home" or gives_way or (self._has("export") and not names_the_use)
 
     @property
     def _meter_sign(self) -> int:

@@ -19,9 +19,10 @@ UNSTATED = "unstated"
 TIME, TEXT, LABEL, ROW_NUMBERS = "a time", "text", "a label", "row numbers"
 _LONGEST_HEADING = 300
 _BRACKETED = re.compile(r"[(\[]\s*(?:in )?([^()\[\]]{1,20})[)\]]")
-_TOKEN = re.compile(r"(?i)(?:kilo)?watt[ _-](?:hour|second|minute)s?|k?w/(?:h|m[2²])|[^\s_,;:/.()\[\]-]+")
+_TOKEN = re.compile(r"(?i)(?:kilo)?watt[ _-](?:hour|second|minute)s?|k?wh?/(?:h|m2)|[^\s_,;:/.()\[\]-]+")
 _SURELY_A_UNIT = re.compile(r"(?i)w.|.w|hz|va|°|%|joule|вт|^ma$")
 _PART = re.compile(r"\b(?:(?:l|phase|fase|leg|t|tariff?) ?|(?<=mains )|(?<=main )|(?<=mains))([1-4abc])\b")
+_ROLE_WORDS = (words.GENERATION, words.EXPORT, words.IMPORT, words.GRID, words.HOME, words.BATTERY)
 _NUMBERED_FILLER = re.compile(r"(power|energy|voltage|current|temp|solar|pv)(\d+)")
 
 
@@ -92,14 +93,25 @@ def _stated_units(heading: str) -> Iterator[tuple[str, Unit | None]]:
 
 def split_unit(heading: str) -> tuple[str, Unit | None]:
     """`Fridge (kWatts)` is the fridge in kW. A unit of power or energy wins, as `(A)` may be a phase."""
-    heading = heading[:_LONGEST_HEADING]
+    heading = unicodedata.normalize("NFKC", heading[:_LONGEST_HEADING])
     units = [(text, unit) for text, unit in _stated_units(heading) if unit]
     units.sort(key=lambda stated: stated[1].quantity not in ("power", "energy"))
     if not units or (units[0][1].name in ("A", "C") and has_word(words.POWER, words_of(heading))):
         return heading, None
-    text, unit = units[0]
-    before, _, after = heading.rpartition(text)
-    return re.sub(r"(?i)(?<=\s)in\W*$", "", before) + " " + after, unit
+    unit = units[0][1]
+    for text in [text for text, other in units if other == unit]:
+        before, _, after = heading.rpartition(text)
+        heading = re.sub(r"(?i)(?<=\s)in\W*$", "", before) + " " + after
+    return heading, unit
+
+
+def unknown_unit(heading: str) -> str | None:
+    """What stands in a heading's last brackets, if it is neither a known unit nor a word for a role or phase."""
+    bracketed = re.search(r"[(\[]([^()\[\]]{1,8})[)\]]\s*$", heading)
+    if not bracketed or parse_unit(bracketed[1]):
+        return None
+    column = describe(f"power {bracketed[1]}")
+    return bracketed[1] if column.role == "appliance" and not bracketed[1].isdigit() else None
 
 
 def _other_quantity(said: list[str], unit: Unit | None) -> str | None:
@@ -139,15 +151,17 @@ def _quantity(said: list[str], unit: Unit | None) -> str:
 
 def _role(said: list[str], name: tuple[str, ...]) -> Role:
     phrase = " ".join(said)
+    if not all(word.isdigit() or _is_any(_ROLE_WORDS, word) for word in name):
+        name = tuple(word for word in name if not words.AMBIGUOUS.fullmatch(word))
     if has_word(words.APPLIANCES, name):
         return "appliance"
     if has_word(words.MAINS, name):
         return "home"
     if has_word(words.BATTERY, name):
         return "battery"
-    if has_word(words.EXPORT, name) or re.search(r"\b(to grid|grid out|feed in)\b", phrase):
+    if has_word(words.EXPORT, name) or re.search(r"\b(to grid|grid out|feed in)\b|^(power )?out$", phrase):
         return "export"
-    if has_word(words.IMPORT, name) or re.search(r"\b(from grid|grid in)\b", phrase):
+    if has_word(words.IMPORT, name) or re.search(r"\b(from grid|grid in)\b|^(power )?in$", phrase):
         return "import"
     if has_word(words.GENERATION, name):
         return "generation"
@@ -173,9 +187,8 @@ def describe(heading: str, cell_unit: Unit | None = None) -> Column:
     title, unit = split_unit(heading)
     unit = cell_unit or unit
     said, part = _split_part(words_of(title))
-    roles = (words.GENERATION, words.EXPORT, words.IMPORT, words.GRID, words.HOME, words.BATTERY)
     common = (words.FILLERS, words.POWER, words.ENERGY)
-    name = tuple(word for word in said if _is_any(roles, word) or not _is_any(common, word))
+    name = tuple(word for word in said if _is_any(_ROLE_WORDS, word) or not _is_any(common, word))
     return Column(heading, title, _quantity(said, unit), unit, bool(cell_unit), _role(said, name), part, name)
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from data_pipeline.meters import headings, loggers, words
 from data_pipeline.meters.headings import Column
-from data_pipeline.meters.numbers import as_text
+from data_pipeline.meters.numbers import as_text, matches
 
 # A key whose rows are mixed changes from one row to the next at least this often.
 _MIN_CHANGING_SHARE = 0.3
@@ -36,6 +36,12 @@ def _holds_labels(column: Column, names: np.ndarray) -> bool:
     return len(distinct) <= max(len(names) / 10, 1) and all(re.fullmatch(r"\d\d?|\d{6,}|", name) for name in distinct)
 
 
+def _holds_units(column: Column, head: pa.Array) -> bool:
+    if loggers.is_match(words.UNIT.pattern, column.heading):
+        return True
+    return column.quantity == headings.TEXT and bool(matches(as_text(head), r"^([km]?(Wh?|VA?)|m?A|Hz)$").mean() > 0.9)
+
+
 def _takes_turns(names: np.ndarray) -> bool:
     changes = (names[1:] != names[:-1]).mean() if len(names) > 1 else 0
     return bool(changes > _MIN_CHANGING_SHARE and 3 * len(set(names)) <= len(names) and all(names))
@@ -58,7 +64,7 @@ def find_keys(
 ) -> Keys | None:
     """None for a wide table. `flagged` are the headings that the user says hold readings."""
     beside_values = any(is_value_heading(column.heading) for column in columns.values())
-    unit = [at for at, column in columns.items() if loggers.is_match(words.UNIT.pattern, column.heading)]
+    unit = [at for at, column in columns.items() if _holds_units(column, head[at])]
     names = [at for at, c in columns.items() if at not in unit and _is_key(c, head[at], logger, beside_values)]
     # A column of values may start with some entity's words.
     values = [

@@ -50,7 +50,8 @@ def _separator(timed_lines: list[str], zone: str | None) -> tuple[str, int, list
         width = max(counts, key=lambda width: (counts[width], width))
         _check_width(width)
         times = find_times(_columns(rows, width), zone) if width > 1 else []
-        if times and len(times[0].positions) < width:
+        others = [cell for cells in rows for at, cell in enumerate(cells) if times and at not in times[0].positions]
+        if others and (separator != " " or any(map(is_number, others))):
             return separator, width, times
     return None
 
@@ -121,10 +122,10 @@ def _aligned(names: list[str], body: list[list[str]], width: int, times: TimeCol
 
 
 def _json_layout(lines: list[str]) -> Layout | None:
+    if any(re.match(r"\s*\[?\s*\{\s*$|\s*\[\s*\{.*\}\s*,\s*\{", line) for line in lines[:3]):
+        raise InputError("this is one JSON document. Save it as JSON lines, with one reading on each line.")
     objects = [cells for line in lines if (cells := json_cells(line.rpartition(NUL_RUN)[2]))]
     if 2 * len(objects) < sum(bool(HAS_TIME.search(line)) for line in lines) or not objects:
-        if any(re.fullmatch(r"\s*\[?\s*\{\s*", line) for line in lines[:3]):
-            raise InputError("this is JSON spread over many lines. Save it with one reading on each line.")
         return None
     keys = list(dict.fromkeys(key for cells in objects for key in cells))
     _check_width(len(keys))

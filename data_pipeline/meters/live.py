@@ -9,10 +9,10 @@ from itertools import zip_longest
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.meters import cells, readings, roles, timeline, zones
+from data_pipeline.meters import cells, roles, timeline, zones
+from data_pipeline.meters.home_power import HomePower, table_notes, unused_notes
 from data_pipeline.meters.notes import LATE, Tally
 from data_pipeline.meters.options import Reading
-from data_pipeline.meters.readings import HomePower
 from data_pipeline.meters.scanner import Scanner
 from data_pipeline.meters.sequencer import Sequencer
 from data_pipeline.meters.series import Series
@@ -75,6 +75,8 @@ class LiveTable:
         counts: dict[Hashable, tuple[int, str]] = {
             fault: (count, self._filter.notes([fault])[0]) for fault, count in self._filter.counts.items() if count
         }
+        for note in self._home_power.balance.notes() if self._home_power else ():
+            counts["unknown export"] = self.home_power.balance.unknown, note
         for tally in (scanner.tally, *map(scanner.tally_of, self._chosen), late):
             counts |= {(tally.subject, fault): (count, tally.note(fault)) for fault, count in tally.counts.items()}
         for key, (count, note) in counts.items():
@@ -176,6 +178,9 @@ class LiveTable:
                 raise InputError("it has no usable reading: all were blank.")
             chosen = {number: column for number, column in chosen.items() if number in self._reported}
             parts = [replace(_rising_runs(self._waiting[n])[-1], column=column) for n, column in chosen.items()]
+            notes = table_notes(scanner)
+            if scanner.logger.hourly_head and self._returned_ms < 0:
+                parts = [timeline.without_hourly_head(part, notes) for part in parts]
             meter = max(parts, key=lambda part: np.count_nonzero(np.nan_to_num(part.values)))
             usable = int(np.count_nonzero(np.nan_to_num(meter.values)))
             if self._sequencers[next(iter(chosen))].late > max(2 * len(meter.values), PATIENCE):
@@ -185,7 +190,6 @@ class LiveTable:
                 return False
             if not usable:
                 raise InputError("it has no usable reading: all were 0 W or blank.")
-            notes = readings.table_notes(scanner)
             home_power = HomePower(parts, scanner.options, self._max_period_s, notes)
             # The balance learns from what it adds up, and will be given these readings again.
             home_power.check(deepcopy(home_power)(parts), scanner.options)
@@ -193,8 +197,10 @@ class LiveTable:
             if last or usable >= PATIENCE:
                 raise
             return False
+        if scanner.logger.hourly_head:
+            self._waiting = dict(zip(chosen, parts, strict=True))
         self._chosen, self._home_power = chosen, home_power
         self._log.info("Reading %s, in %s.", home_power.balance, home_power.conversions[0])
-        for note in notes + readings.unused_notes(columns, list(chosen)):
+        for note in notes + unused_notes(columns, list(chosen)):
             self._log.info(note)
         return True

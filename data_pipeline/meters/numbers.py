@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ from data_pipeline.meters.units import Unit, parse_unit
 
 # The usual words for "no reading". Any other cell without a digit is a placeholder.
 BLANK = r"(?i)^(|-+|#?n/?a|nan|null|none|unavailable|unknown|undefined|no ct)$"
+# Between these separators, the point in 1.234 is a decimal one.
+POINT_SEPARATORS = (",", " ")
 _PADDING = " \t\"'\xa0"
 _SPACING = r"['’ \x{a0}\x{202f}]"
 _DIGITS = rf"(?:\d{{1,3}}(?:{_SPACING}\d\d\d)+(?:[.,]\d*)?|[.,]?\d[\d.,]*)"
@@ -52,17 +55,36 @@ def survey(cells: pa.Array) -> tuple[bool, Unit | None]:
     return bool(2 * numbers.total() >= filled.sum()), unit
 
 
+def _digits(parts: pa.StructArray) -> pa.Array:
+    return pc.replace_substring(pc.replace_substring_regex(parts.field("number"), _SPACING, ""), "−", "-")
+
+
+def _shown_mark(digits: pa.Array) -> str | None:
+    certain = digits.filter(matches(digits, "[.,]") & ~matches(digits, _EITHER_MARK))
+    points, commas = (matches(certain, _WRITTEN[mark]).sum() for mark in ("point", "comma"))
+    if not points and not commas:
+        return None
+    return "point" if points >= commas else "comma"
+
+
+def shown_decimal(columns: Sequence[pa.Array]) -> str | None:
+    """The decimal mark that the cells of these columns show beyond doubt, if any do."""
+    cells = pa.concat_arrays([pa.array([], pa.string()), *(as_text(column) for column in columns if is_text(column))])
+    return _shown_mark(_digits(pc.extract_regex(cells.unique(), _CELL)))
+
+
 @dataclass
 class Numbers:
     """Parses one column, block by block. A cell that is no number becomes NaN.
 
-    The decimal mark is the one that the first unambiguous cells show. Where cells state a `unit`, each is brought to
-    W or Wh, and one that states another quantity, or none, is no number.
+    The decimal mark is the one that the first unambiguous cells show, or else the `table_decimal` of the others.
+    Where cells state a `unit`, each is brought to W or Wh, and one of another quantity, or of none, is no number.
     """
 
     decimal: str | None = None
     separator: str = ","
     unit: Unit | None = None
+    table_decimal: str | None = None
     remedy: str = "Give --decimal point or comma."
 
     def __call__(self, cells: pa.Array) -> np.ndarray:
@@ -90,8 +112,8 @@ class Numbers:
         return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
     def _parse_written(self, cells: pa.Array) -> np.ndarray:
-        parts = pc.extract_regex(cells, _CELL)
-        digits = pc.replace_substring(pc.replace_substring_regex(parts.field("number"), _SPACING, ""), "−", "-")
+        parts = pc.extract_regex(pc.utf8_normalize(cells, "NFKC"), _CELL)
+        digits = _digits(parts)
         self.decimal = self.decimal or self._decimal_mark(digits)
         well_formed = matches(digits, _WRITTEN[self.decimal or "point"]) & matches(digits, r"\d")
         grouping, mark = (".", ",") if self.decimal == "comma" else (",", ".")
@@ -109,14 +131,12 @@ class Numbers:
         return unit.factor if unit and unit.quantity == self.unit.quantity else np.nan
 
     def _decimal_mark(self, digits: pa.Array) -> str | None:
-        marked = digits.filter(matches(digits, "[.,]"))
-        certain = marked.filter(~matches(marked, _EITHER_MARK))
-        points, commas = (matches(certain, _WRITTEN[mark]).sum() for mark in ("point", "comma"))
-        if points or commas:
-            return "point" if points >= commas else "comma"
-        doubtful = marked.filter(matches(marked, _EITHER_MARK))
-        if not len(doubtful):
-            return None
-        if self.separator not in ", " or matches(doubtful, ",").any():
+        doubtful = digits.filter(matches(digits, _EITHER_MARK))
+        shown = _shown_mark(digits)
+        if shown or not len(doubtful):
+            return shown
+        if self.table_decimal:
+            return self.table_decimal
+        if self.separator not in POINT_SEPARATORS or matches(doubtful, ",").any():
             raise InputError(f"{doubtful[0]} may hold a decimal or a thousands mark. {self.remedy}")
         return "point"

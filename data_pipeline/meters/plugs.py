@@ -9,8 +9,9 @@ from data_pipeline.appliances import canonical
 from data_pipeline.errors import InputError
 from data_pipeline.meters import power, words
 from data_pipeline.meters.headings import UNSTATED, Column
-from data_pipeline.meters.notes import counted
+from data_pipeline.meters.notes import PLACEHOLDER, counted
 from data_pipeline.meters.options import Reading
+from data_pipeline.meters.scanner import Scanner
 from data_pipeline.meters.series import Series
 from data_pipeline.meters.timeline import Timing
 from data_pipeline.meters.units import WATT, Unit
@@ -26,7 +27,7 @@ class Unusable(Exception):
     """A column is no appliance's power. The message completes "it holds ..."."""
 
 
-def appliance_name(column: Column, is_entity: bool) -> str:
+def _appliance_name(column: Column, is_entity: bool) -> str:
     """An entity such as `sensor.fridge_power`, or a topic such as `home/fridge/power`, is the fridge."""
     name = canonical(column.title)
     if is_entity:
@@ -68,7 +69,7 @@ def _unit(plug: Series, home: Series, options: Reading) -> Unit:
     return unit or WATT
 
 
-def plug_watts(plug: Series, home: Series, timing: Timing, options: Reading, notes: list[str]) -> Series:
+def _plug_watts(plug: Series, home: Series, timing: Timing, options: Reading, notes: list[str]) -> Series:
     """`home` is in watts. A reading that no appliance could give makes this one unknown, and costs nothing else."""
     if np.isnan(plug.values).all():
         raise Unusable("no reading")
@@ -87,3 +88,31 @@ def plug_watts(plug: Series, home: Series, timing: Timing, options: Reading, not
     what = f"reading{{s}} {{was}} under {MIN_PLUG_W} W or over {MAX_PLUG_W // 1000} kW, so it is unknown there."
     notes += [f"In {plug.column.heading[:60]!r}, {note}" for note in counted(impossible.sum(), what)]
     return replace(plug, values=watts)
+
+
+def appliances_of(
+    scanner: Scanner, series: dict[int, Series], home: Series, timing: Timing, notes: list[str]
+) -> tuple[dict[str, Series], dict[int, str]]:
+    """Each appliance's watts by its name, and for each column that gives none, what it holds."""
+    appliances: dict[str, Series] = {}
+    reasons = {}
+    # Where an appliance has a column of power and one of energy, the power is used.
+    for number in sorted(series, key=lambda number: series[number].column.quantity == "energy"):
+        plug = series[number]
+        name = _appliance_name(plug.column, scanner.is_long)
+        is_energy = plug.column.quantity == "energy"
+        if is_energy and any(other.column.name == plug.column.name for other in appliances.values()):
+            reasons[number] = "the energy of an appliance that has its power"
+            continue
+        if name in appliances:
+            raise InputError(f"more than one column stands for {name}. Rename or remove one.")
+        scanner.tally_of(number).check(tolerated=[PLACEHOLDER])
+        try:
+            appliances[name] = _plug_watts(plug, home, timing, scanner.options, notes)
+        except Unusable as reason:
+            reasons[number] = str(reason)
+            continue
+        notes += scanner.tally_of(number).notes()
+        if name.endswith("plug") and "plug" not in plug.column.heading.lower():
+            notes.append(f"{plug.column.heading[:60]!r} is called {name}, as its own name means something else here.")
+    return appliances, reasons

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.meters.headings import UNSTATED
+from data_pipeline.meters.headings import UNSTATED, unknown_unit
 from data_pipeline.meters.options import Reading
 from data_pipeline.meters.series import Series
 from data_pipeline.meters.timeline import SAMPLE, steps_s
@@ -107,6 +107,8 @@ def _check_could_be_watts(part: Series) -> None:
     name = repr(part.column.heading[:60])
     if part.column.quantity == "energy":
         raise InputError(f"{name} holds energy, and states no unit. {_GIVE_UNIT}")
+    if unit := unknown_unit(part.column.heading):
+        raise InputError(f"{name} is in {unit!r}, which is no unit of power or energy known here. {_GIVE_UNIT}")
     if falling_share(part.values) < 0.02 and not (part.column.is_offset and part.column.quantity == "power"):
         raise InputError(f"the readings of {name} state no unit, and only rise, as a counter's do. {_GIVE_UNIT}")
     if quantity := other_quantity(part):
@@ -157,7 +159,6 @@ def conversions(parts: Sequence[Series], options: Reading, notes: list[str]) -> 
 
 
 def check_believable(watts: np.ndarray, unit: Conversion) -> None:
-    """A heading can state the wrong unit."""
     median_w = typical_size(watts)
     if median_w and not POSSIBLE_W[0] <= median_w <= POSSIBLE_W[1]:
         raise InputError(f"read as {unit}, its median is {median_w:g} W, which is no home's. Give the true --unit.")

@@ -4,7 +4,7 @@ import csv
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,21 +14,16 @@ import pandas as pd
 import pyarrow as pa
 
 from data_pipeline.errors import InputError
-from data_pipeline.meters import notes as faults
-from data_pipeline.meters import plugs, power, roles, timeline, zones
-from data_pipeline.meters.balance import Balance, on_shared_times
+from data_pipeline.meters import plugs, roles, suspects, timeline, zones
 from data_pipeline.meters.cells import open_cells
-from data_pipeline.meters.headings import ROW_NUMBERS, Column
+from data_pipeline.meters.home_power import HomePower, table_notes, unused_notes
 from data_pipeline.meters.options import Reading
 from data_pipeline.meters.scanner import Scanner
 from data_pipeline.meters.series import Series
-from data_pipeline.meters.timeline import Timing
 from data_pipeline.reading_filter import ReadingFilter
 from data_pipeline.recording import DAY_MS
 
 _DAMAGE = (pa.ArrowException, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error, OverflowError)
-# A meter that counts energy in steps may count none in a short interval. That is no outage, which 0 W stands for.
-_NOTHING_COUNTED_W = 1e-3
 # No home exports for more of a day than this.
 _MOSTLY = 0.6
 
@@ -67,73 +62,6 @@ def naming(source: object) -> Iterator[None]:
         raise InputError(f"{name}: it cannot be read ({error.strerror or str(error)[:120]}).") from None
 
 
-class HomePower:
-    """How the chosen series become the home's watts. It is judged on their readings, and then applied to any."""
-
-    def __init__(self, parts: Sequence[Series], options: Reading, max_period_s: float, notes: list[str]) -> None:
-        self.timing = timeline.timing(max(parts, key=lambda part: len(part.time_ms)), options.hold_s)
-        timeline.check_period(self.timing.period_s, max_period_s)
-        self.conversions = power.conversions(parts, options, notes)
-        self.balance = Balance([part.column for part in parts], options.positive)
-        finest_s = (conversion.finest_s(part) for conversion, part in zip(self.conversions, parts, strict=True))
-        self.finest_s = min(filter(None, finest_s), default=0)
-        if self.finest_s > timeline.DRIFT * max_period_s:
-            raise InputError(
-                f"the meter counts in steps of {self.finest_s * power.MAX_STEP_W / 3600:g} Wh, which is too coarse to "
-                f"tell appliances apart. Steps of {power.MAX_STEP_W * max_period_s / 3600:g} Wh or less, or readings "
-                "of power, are needed."
-            )
-
-    def __call__(self, parts: Sequence[Series]) -> Series:
-        longest_s = self.timing.longest_step_s
-        converted = [way.to_watts(part, longest_s) for way, part in zip(self.conversions, parts, strict=True)]
-        time_ms, watts = on_shared_times(converted, longest_s)
-        use_w = self.balance(watts).astype(np.float32, copy=False)
-        if self.conversions[0].unit.quantity == "energy":
-            use_w = np.where(use_w == 0, np.float32(_NOTHING_COUNTED_W), use_w)
-        return Series(parts[0].column, time_ms, use_w)
-
-    def check(self, home: Series, options: Reading) -> None:
-        if not options.unit:
-            power.check_believable(home.values[home.values != np.float32(_NOTHING_COUNTED_W)], self.conversions[0])
-
-    def understood(self, scanner: Scanner) -> dict[str, str]:
-        period_s, hold_s = self.timing
-        in_cells = self.balance.columns[0].unit_in_cells
-        return {
-            "Layout": scanner.logger.name,
-            "Time column": scanner.time_heading,
-            "Readings": str(self.balance),
-            "Unit": "from each cell" if in_cells else "; ".join(dict.fromkeys(map(str, self.conversions))),
-            "Time zone": "as each time states" if scanner.clock.zoned else scanner.zone or "UTC",
-            "Period": f"{period_s:g} s" + (f", on change, each reading held for up to {hold_s:g} s" if hold_s else ""),
-        }
-
-
-def table_notes(scanner: Scanner) -> list[str]:
-    notes = []
-    if scanner.cut_off:
-        notes.append(f"The logger cut this export short ({scanner.cut_off!r}). Export the rest as another file.")
-    if not scanner.clock.zoned and scanner.zone is None:
-        notes.append(zones.ZONELESS)
-    return notes
-
-
-def unused_notes(columns: Sequence[Column], used: Sequence[int], reasons: Mapping[int, str] = {}) -> list[str]:
-    """Names every column that was not used, grouped by what it holds."""
-    by_reason: dict[str, list[str]] = {}
-    for at, column in enumerate(columns):
-        if at not in used and column.quantity != ROW_NUMBERS:
-            reason = reasons.get(at) or ("not part of the home's total" if column.is_electric else column.quantity)
-            by_reason.setdefault(reason, []).append(repr(column.heading[:60]))
-    groups = [f"{', '.join(headings)} ({reason})" for reason, headings in by_reason.items()]
-    return [f"Not used: {'; '.join(groups)}."] if groups else []
-
-
-def counting(chosen: Sequence[int], home_power: HomePower) -> list[int]:
-    return [number for number, sign in zip(chosen, home_power.balance.signs(), strict=True) if sign]
-
-
 def _in_time_order(series: dict[int, Series], scanner: Scanner, notes: list[str]) -> dict[int, Series]:
     """Series that share their times go on sharing them."""
     groups: dict[int, list[int]] = {}
@@ -149,34 +77,6 @@ def _in_time_order(series: dict[int, Series], scanner: Scanner, notes: list[str]
             group = [timeline.without_hourly_head(group[0], notes)]
         ordered.update(zip(numbers, group, strict=True))
     return ordered
-
-
-def _appliances(
-    scanner: Scanner, series: dict[int, Series], home: Series, timing: Timing, notes: list[str]
-) -> tuple[dict[str, Series], dict[int, str]]:
-    """Each appliance's watts by its name, and for each column that gives none, what it holds."""
-    appliances: dict[str, Series] = {}
-    reasons = {}
-    # Where an appliance has a column of power and one of energy, the power is used.
-    for number in sorted(series, key=lambda number: series[number].column.quantity == "energy"):
-        plug = series[number]
-        name = plugs.appliance_name(plug.column, scanner.is_long)
-        is_energy = plug.column.quantity == "energy"
-        if is_energy and any(other.column.name == plug.column.name for other in appliances.values()):
-            reasons[number] = "the energy of an appliance that has its power"
-            continue
-        if name in appliances:
-            raise InputError(f"more than one column stands for {name}. Rename or remove one.")
-        scanner.tally_of(number).check(tolerated=[faults.PLACEHOLDER])
-        try:
-            appliances[name] = plugs.plug_watts(plug, home, timing, scanner.options, notes)
-        except plugs.Unusable as reason:
-            reasons[number] = str(reason)
-            continue
-        notes += scanner.tally_of(number).notes()
-        if name.endswith("plug") and "plug" not in plug.column.heading.lower():
-            notes.append(f"{plug.column.heading[:60]!r} is called {name}, as its own name means something else here.")
-    return appliances, reasons
 
 
 def _shown_zone(scanner: Scanner) -> tuple[str, str]:
@@ -208,35 +108,57 @@ def _filtered(home: Series, options: Reading, notes: list[str]) -> Series:
     return home
 
 
-def _read(scanner: Scanner, max_period_s: float, with_appliances: bool) -> Readings:
-    series, options = scanner.read_all(), scanner.options
+def _home_columns(scanner: Scanner, series: dict[int, Series]) -> tuple[roles.Chosen, list[int]]:
+    """The home's columns that hold readings, and the numbers of those that are blank throughout."""
     scanner.tally.check()
-    columns = scanner.columns()
-    chosen = roles.choose_home(columns, options)
+    chosen = roles.choose_home(scanner.columns(), scanner.options)
     for number in chosen:
         scanner.tally_of(number).check()
-    empty = [number for number in chosen if np.isnan(series[number].values).all()]
-    if all(number in empty or chosen[number].is_offset for number in chosen):
+    blank = [number for number in chosen if np.isnan(series[number].values).all()]
+    if all(number in blank or column.is_offset for number, column in chosen.items()):
         raise InputError(f"it has no readings: every cell of {next(iter(chosen.values())).heading[:60]!r} is blank.")
-    chosen = {number: column for number, column in chosen.items() if number not in empty}
-    others = [n for n in series if n not in chosen and columns[n].is_appliance]
-    others = [number for number in others if with_appliances and number not in empty]
-    series = {n: replace(series[n], column=chosen.get(n, columns[n])) for n in [*chosen, *others]}
+    return {number: column for number, column in chosen.items() if number not in blank}, blank
 
+
+def _check_other_columns(scanner: Scanner, chosen: roles.Chosen, meter: Series) -> None:
+    """Where the meter often takes nothing, a column that was taken for an appliance may be the export or generation."""
+    unnamed = [number for number, column in enumerate(scanner.columns()) if suspects.could_have_role(column)]
+    unnamed = [number for number in unnamed if number not in chosen]
+    has_generation = any(column.role == "generation" for column in chosen.values())
+    has_export = any(column.role == "export" for column in chosen.values())
+    if unnamed and not (has_export and has_generation) and suspects.takes_nothing_often(meter):
+        again = Scanner(scanner.cells, scanner.options, appliances=True)
+        series = {number: s for number, s in again.read_all().items() if number in unnamed and len(s.time_ms)}
+        suspects.refuse_unnamed_roles(meter, _in_time_order(series, again, []).values(), has_generation)
+
+
+def _read(scanner: Scanner, max_period_s: float, with_appliances: bool) -> Readings:
+    series = scanner.read_all()
+    options, columns = scanner.options, scanner.columns()
+    chosen, blank = _home_columns(scanner, series)
+    plug_numbers = [n for n in series if with_appliances and columns[n].is_appliance and n not in [*chosen, *blank]]
+    series = {n: replace(series[n], column=chosen.get(n, columns[n])) for n in [*chosen, *plug_numbers]}
     notes = scanner.tally.notes() + table_notes(scanner)
-    notes += [note for number in chosen for note in scanner.tally_of(number).notes()]
+    for number in chosen:
+        notes += scanner.tally_of(number).notes()
+
     # A table that is too coarse is told so before anything else is asked of it.
-    timeline.check_period(round(np.quantile(timeline.steps_s(series[next(iter(chosen))].time_ms), 0.25)), max_period_s)
+    steps_s = timeline.steps_s(series[next(iter(chosen))].time_ms)
+    timeline.check_period(round(np.quantile(steps_s, 0.25)), max_period_s)
     series = _in_time_order(series, scanner, notes)
     parts = [series.pop(number) for number in chosen]
     home_power = HomePower(parts, options, max_period_s, notes)
+    if not options.column:
+        _check_other_columns(scanner, chosen, home_power.meter(parts))
     home = home_power(parts)
     home_power.check(home, options)
+    notes += home_power.balance.notes()
     home = _filtered(home, options, notes)
 
-    appliances, reasons = _appliances(scanner, series, home, home_power.timing, notes)
-    used = counting(list(chosen), home_power) + [number for number in others if number not in reasons]
-    notes += unused_notes(columns, used, reasons | dict.fromkeys(empty, "no reading"))
+    appliances, reasons = plugs.appliances_of(scanner, series, home, home_power.timing, notes)
+    used = [number for number, sign in zip(chosen, home_power.balance.signs(), strict=True) if sign]
+    used += [number for number in plug_numbers if number not in reasons]
+    notes += unused_notes(columns, used, reasons | dict.fromkeys(blank, "no reading"))
     period_s, hold_s = home_power.timing
     zone, zone_name = _shown_zone(scanner)
     return Readings(

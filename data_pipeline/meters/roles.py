@@ -13,6 +13,7 @@ from data_pipeline.meters.units import APPARENT
 
 # Power is preferred to energy, which a meter counts in steps.
 _QUANTITIES = ("power", UNSTATED, "energy")
+_HOME = "the whole home's power"
 _NAME_IT = "Name it with --column, or name several to add them up."
 
 Chosen = dict[int, Column]
@@ -42,6 +43,11 @@ def _standing(column: Column) -> tuple[int, ...]:
     return not is_mains, quantity, not column.name and bool(column.part), not column.name
 
 
+def _more_than_one(columns: Chosen, what: str, remedy: str) -> InputError:
+    headings = [column.heading for column in columns.values()]
+    return InputError(f"more than one column looks like {what}, of {listed(headings)}. {remedy}")
+
+
 def _best(columns: Chosen, what: str, remedy: str = _NAME_IT) -> Chosen:
     """The best of several columns for one role: a total, or a set of phases or tariffs."""
     if not columns:
@@ -56,8 +62,7 @@ def _best(columns: Chosen, what: str, remedy: str = _NAME_IT) -> Chosen:
     columns = {at: column for at, column in columns.items() if not column.part} or columns
     parts = {column.part for column in columns.values()}
     if len({column.name for column in columns.values()}) > 1 or len(parts) < len(columns):
-        headings = [column.heading for column in columns.values()]
-        raise InputError(f"more than one column looks like {what}, of {listed(headings)}. {remedy}")
+        raise _more_than_one(columns, what, remedy)
     return columns
 
 
@@ -65,16 +70,25 @@ def _with_role(columns: Chosen, role: Role) -> Chosen:
     return {at: column for at, column in columns.items() if column.role == role}
 
 
+def _says_power(columns: Chosen) -> Chosen:
+    """The columns that have a word for power in their heading, and are no known appliance."""
+    return {
+        at: column
+        for at, column in columns.items()
+        if has_word(words.POWER, words_of(column.title)) and not has_word(words.APPLIANCES, column.name)
+    }
+
+
 def _only_meter(columns: Sequence[Column], electric: Chosen) -> Chosen:
     """Where no heading names the home: the one meter that the table has."""
     named = _with_role(electric, "appliance")
-    powers = {at: column for at, column in named.items() if has_word(words.POWER, words_of(column.title))}
+    powers = _says_power(named)
     # Beside one column that says it is power, those that state no quantity are taken for something else.
     says_power = powers and all(at in powers or column.quantity != "power" for at, column in named.items())
     if named and not any(has_word(words.APPLIANCES, column.name) for column in named.values()):
         candidates = powers if says_power else {at: c for at, c in named.items() if c.quantity != "energy"} or named
         candidates = {at: replace(column, quantity="power") for at, column in candidates.items()}
-        return {at: replace(named[at], role="home") for at in _best(candidates, "the whole home's power")}
+        return {at: replace(named[at], role="home") for at in _best(candidates, _HOME)}
     if electric:
         headings = [column.heading for column in electric.values()]
         raise InputError(f"no column looks like the whole home's power, of {listed(headings)}. {_NAME_IT}")
@@ -93,7 +107,16 @@ def _meter(columns: Sequence[Column], electric: Chosen) -> Chosen:
         is_not_mains, quantity, _, is_unnamed = min(map(_standing, candidates.values()))
         return is_not_mains, quantity, is_unnamed
 
-    return _best(min(by_role, key=standing), "the whole home's power")
+    meter = _best(min(by_role, key=standing), _HOME)
+    if all(column.name in ((), ("total",)) for column in meter.values()):
+        # A heading such as `power` or `energy` does not say whose it is.
+        powers = {at: c for at, c in _with_role(electric, "appliance").items() if c.quantity == "power"}
+        numbered = {at: column for at, column in powers.items() if "".join(column.name).isdigit()}
+        if numbered and not any(column.name for column in meter.values()):
+            raise _more_than_one(meter | numbered, _HOME, _NAME_IT)
+        if all(column.quantity == "energy" and not column.unit for column in meter.values()) and _says_power(powers):
+            return _only_meter(columns, powers)
+    return meter
 
 
 def _beside(meter: Chosen, electric: Chosen, role: Role) -> Chosen:
@@ -101,6 +124,10 @@ def _beside(meter: Chosen, electric: Chosen, role: Role) -> Chosen:
     candidates = _with_role(electric, role)
     if role == "export" and all(column.quantity != "energy" for column in meter.values()):
         candidates = {at: column for at, column in candidates.items() if column.quantity != "energy"}
+    # The strings of an inverter, `pv1` and `pv2`, are added up as phases are.
+    for at, column in candidates.items():
+        if column.name and column.name[-1].isdigit() and not column.part:
+            candidates[at] = replace(column, name=column.name[:-1], part=column.name[-1])
     return _best(candidates, f"the {role}", f"Name it with --{role}-column, or name several to add them up.")
 
 

@@ -78,21 +78,27 @@ def _as_columns(rows: list[list[str]], positions: Sequence[int]) -> list[pa.Arra
 
 @dataclass(frozen=True)
 class Delimited:
-    """Rows of up to `width` cells, most of which have `usual_width`. A row may leave off its empty last cells."""
+    """Rows of up to `width` cells, most of which have `usual_width`. A row may leave off its empty last cells.
+
+    Cells are text. With `all_numbers`, a block that holds nothing but plain numbers comes as floats, which is faster.
+    """
 
     separator: str
     width: int
     usual_width: int
+    all_numbers: bool = False
 
     def __call__(self, lines: Lines, positions: Sequence[int]) -> Block:
-        if "\0" not in lines.text and max(positions) < self.usual_width:
+        could_be_even = "\0" not in lines.text and max(positions) < self.usual_width
+        cell_types = [pa.float64(), pa.string()] if self.all_numbers else [pa.string()]
+        for cell_type in cell_types if could_be_even else ():
             with suppress(pa.ArrowInvalid):
-                columns = self._split_even_rows(lines, positions)
+                columns = self._split_even_rows(lines, positions, cell_type)
                 if len(columns[0]) == lines.count:
                     return Block(columns, lines.first, lines)
         return self._split_line_by_line(lines, positions)
 
-    def _split_even_rows(self, lines: Lines, positions: Sequence[int]) -> list[pa.Array]:
+    def _split_even_rows(self, lines: Lines, positions: Sequence[int], cell_type: pa.DataType) -> list[pa.Array]:
         data = lines.text.encode(errors="replace")
         names = [str(at) for at in range(self.usual_width)]
         wanted = [str(at) for at in dict.fromkeys(positions)]
@@ -101,7 +107,7 @@ class Delimited:
             pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted, check_utf8=False
+                column_types=dict.fromkeys(wanted, cell_type), include_columns=wanted, check_utf8=False
             ),
         )
         return [table[str(at)].chunk(0) for at in positions]
@@ -130,7 +136,15 @@ class Delimited:
 
 
 def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
-    """Each value under its path, such as `ENERGY.Power`. A `unit` beside a `value` joins the value's name."""
+    """Each value under its path, such as `ENERGY.Power`. Numbers are left as text.
+
+    A `unit` beside a `value` joins the value's name, a list of three numbers is the phases, and a string may hold JSON.
+    """
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            value = _DECODER.decode(value)
+    if path and isinstance(value, list) and len(value) == 3 and all(isinstance(cell, str) for cell in value):
+        value = dict(zip(("L1", "L2", "L3"), value, strict=True))
     if not isinstance(value, dict | list):
         yield path, "null" if value is None else str(value)
     elif depth < _MAX_JSON_DEPTH:

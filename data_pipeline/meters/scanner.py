@@ -15,7 +15,7 @@ from data_pipeline.meters.cells import Cells
 from data_pipeline.meters.growing import Growing
 from data_pipeline.meters.headings import Column
 from data_pipeline.meters.notes import Tally
-from data_pipeline.meters.numbers import Numbers, as_text, matches
+from data_pipeline.meters.numbers import Numbers, as_text, matches, shown_decimal
 from data_pipeline.meters.options import Reading
 from data_pipeline.meters.rows import Block, split_line
 from data_pipeline.meters.series import Collector, Series
@@ -47,6 +47,7 @@ class Scanner:
             for at, (heading, head) in enumerate(zip(cells.headings, cells.head, strict=True))
             if at not in self._time_positions and (not _UNNAMED.fullmatch(heading) or matches(as_text(head), ".").any())
         }
+        self._table_decimal = shown_decimal([cells.head[at] for at, c in self._described.items() if c.is_electric])
         self._keys = keys.find_keys(self._described, cells.head, self.logger, self.options.column)
         self._collectors: dict[int, Collector] = {}
         self._times_ms: dict[int, Growing] = defaultdict(lambda: Growing(np.int64))
@@ -72,7 +73,8 @@ class Scanner:
         self.clock.settle_order(joined(block.columns) for block in cells.blocks(times.positions))
 
     def _collect(self, number: int, column: Column) -> None:
-        parse = Numbers(self.options.decimal, self.cells.separator, column.unit if column.unit_in_cells else None)
+        cell_unit = column.unit if column.unit_in_cells else None
+        parse = Numbers(self.options.decimal, self.cells.separator, cell_unit, self._table_decimal)
         self._collectors[number] = Collector(column, parse, Tally(column.heading))
 
     def _choose_wide(self, appliances: bool) -> list[int]:

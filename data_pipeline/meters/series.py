@@ -20,6 +20,8 @@ _LIMITS = [2**bits - less for bits in (15, 16, 23, 24, 31, 32) for less in (0, 1
 _OVERFLOWS = np.unique([9999, 99999, 999999, *(limit / scale for limit in _LIMITS for scale in (1, 10, 1000))])
 # A small negative power wraps round to just under the top of an unsigned register.
 _WRAPPED = (65_000, 65_536)
+# By a reading's whole part. The last entry stands for all that are larger.
+_IS_NEAR_A_LIMIT = np.isin(np.arange(10_000), _OVERFLOWS.astype(int))
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,12 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
     narrow = np.clip(values, -_ABSURD, _ABSURD).astype(np.float32)
     falls = np.count_nonzero(values[1:] < values[:-1])
     return narrow if falls > len(values) / 10 or np.array_equal(narrow, values, equal_nan=True) else values
+
+
+def _is_at_a_limit(size: np.ndarray) -> np.ndarray:
+    """Up to single precision, in which a Parquet file may hold its readings."""
+    nearest = _OVERFLOWS.take(np.searchsorted(_OVERFLOWS, size * (1 - 1e-7)), mode="clip")
+    return (np.abs(size - nearest) <= 1e-7 * nearest) | ((size >= _WRAPPED[0]) & (size <= _WRAPPED[1]))
 
 
 @dataclass
@@ -79,13 +87,16 @@ class Collector:
     def _overflows(self, values: np.ndarray) -> np.ndarray:
         """The places of readings that jump to a register's limit. A counter, or a real load, gets there by degrees."""
         size = np.abs(values)
-        large = np.flatnonzero(size >= _OVERFLOWS[0])
-        nearest = _OVERFLOWS[np.minimum(np.searchsorted(_OVERFLOWS, size[large] * (1 - 1e-7)), len(_OVERFLOWS) - 1)]
-        at_limit = np.abs(size[large] - nearest) <= 1e-7 * nearest
-        suspects = large[at_limit | (size[large] >= _WRAPPED[0]) & (size[large] <= _WRAPPED[1])]
+        # Few readings come near a limit, so most are ruled out by their whole part alone.
+        near = np.flatnonzero(_IS_NEAR_A_LIMIT[np.fmin(size, len(_IS_NEAR_A_LIMIT) - 1).astype(np.intp)])
+        suspects = near[_is_at_a_limit(size[near])]
+        if not len(suspects) and len(size) and not np.isnan(size[-1]):
+            self._last_size = size[-1]
+            return suspects
         is_ordinary = ~np.isnan(size)
         is_ordinary[suspects] = False
         ordinary = np.flatnonzero(is_ordinary)
+        # The first reading of all has none before it, and is held against the next.
         sizes = np.r_[self._last_size or (size[ordinary[0]] if len(ordinary) else 0), size[ordinary]]
         self._last_size = sizes[-1]
         return suspects[size[suspects] > 2 * sizes[np.searchsorted(ordinary, suspects)]]

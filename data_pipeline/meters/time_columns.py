@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,8 +18,9 @@ _CLOCK_ALONE = r"^T?(\d\d?:\d\d[\d:.,]*|\d\d?[.-]\d\d[.-]\d\d|\d{6}) ?[A-Za-z. ]
 # `date` writes a time as up to seven words, which a file with spaces between its cells splits.
 _MAX_WORDS = 7
 _SAMPLE_ROWS = 200
+_MAX_CLOCK_COLUMNS = 3
 # The headings that are preferred where several columns hold times, best first.
-_PREFERRED = ("unix", "timestamp", "datetime", "time", ".*(start|from|begin).*")
+_PREFERRED = ("unix", "timestamp", "datetime", "time", "ts", ".*(start|from|begin).*")
 
 
 @dataclass(frozen=True)
@@ -48,15 +50,16 @@ def find_times(head: Sequence[pa.Array], zone: str | None = None) -> list[TimeCo
     """Every column, or set of columns, whose first cells read as times."""
     step = max(len(head[0]) // _SAMPLE_ROWS, 1)
     head = [cells[::step] for cells in head]
+    is_clock = [not pa.types.is_timestamp(c.type) and matches(as_text(c), _CLOCK_ALONE).mean() > 0.5 for c in head]
+    # Six digits may be a clock time or a count, so clock times with colons are tried first.
+    clocks = sorted(np.flatnonzero(is_clock).tolist(), key=lambda at: ":" not in str(head[at][0]))[:_MAX_CLOCK_COLUMNS]
     candidates = []
     for at, cells in enumerate(head):
         options: list[tuple[int, ...]] = [(at,)]
-        if not pa.types.is_timestamp(cells.type):
-            text = as_text(cells)
-            if matches(text, _CLOCK_ALONE).mean() > 0.5:
-                options = _with_date(head, at)
-            elif not matches(text, HAS_TIME.pattern).any():
-                continue
+        if is_clock[at]:
+            options = _with_date(head, at) if at in clocks else []
+        elif not (pa.types.is_timestamp(cells.type) or matches(as_text(cells), HAS_TIME.pattern).any()):
+            continue
         for positions in options:
             parts = [head[position] for position in positions]
             clock = Clock.of(joined(parts), zone)

@@ -19,6 +19,7 @@ MAX_HOLD_S = 86_400
 # A script that sleeps for a minute between polls writes every 61 s or so.
 DRIFT = 1.2
 SAMPLE = 1_000_000
+_SAMPLED_STRETCHES = 30
 _STRAY_MS = 365 * DAY_MS
 
 
@@ -50,7 +51,8 @@ def check_period(period_s: float, max_period_s: float) -> None:
 def steps_s(time_ms: np.ndarray) -> np.ndarray:
     """The steps between distinct times, from stretches spread over a long series."""
     stretches = np.array_split(time_ms, max(len(time_ms) // 10_000, 1))
-    steps = np.concatenate([np.diff(np.sort(stretch)) for stretch in stretches[:: max(len(time_ms) // SAMPLE, 1)]])
+    sampled = stretches[:: max(len(stretches) // _SAMPLED_STRETCHES, 1)]
+    steps = np.concatenate([np.diff(np.sort(stretch, kind="stable")) for stretch in sampled])
     if not steps.any():
         raise InputError("it has readings at one time only. Export some hours at least.")
     return steps[steps > 0] / 1000

@@ -18,14 +18,16 @@ from data_pipeline.meters.zones import HOUR_MS
 from data_pipeline.recording import DAY_MS
 
 # A cheap first test of whether some text could hold a time.
-HAS_TIME = re.compile(r"\d:\d\d|\d[ T_,;\t-]+\d\d?[.h-]\d\d|(?:^|[^\d.])\d{9}|\d{6}[ T_,;\t-]\d{4}|\d[eE]\+?(0?9|1\d)")
+HAS_TIME = re.compile(
+    r"1(\D\d{3}){3}|\d:\d\d|\d[ T_,;\t-]+\d\d?[.h-]\d\d|(?:^|[^\d.])\d{9}|\d{6}[ T_,;\t-]\d{4}|\d[eE]\+?(0?9|1\d)"
+)
 REMEDY = "Write times as 2015-01-08 15:00:00, or as Unix seconds."
 UNIX, TYPED = "unix", "typed"
 
 # Each spelling finds the clock time in a cell. What stands before and after it repeats all day, and is parsed once.
 _MINUTE, _SECOND = r"(?P<minute>\d\d)", r"(?P<second>\d\d)"
 _COMPACT_CLOCK = rf"(?P<hour>\d\d){_MINUTE}(?:{_SECOND}(?P<fraction>[.,]\d+|\d{{3}})?)?(?P<after>|[ A-Za-z+-].*)$"
-_COLONS = rf"^(?P<before>|.*?\D)(?P<hour>\d\d?):{_MINUTE}(?::{_SECOND}(?P<fraction>[.,:]\d+)?)?(?P<after>|[^\d:].*)$"
+_COLONS = rf"^(?P<before>|.*?\D)(?P<hour>\d\d?):{_MINUTE}(?::{_SECOND}(?P<fraction>[.,:]\d+)?)?(?P<after>:?|[^\d:].*)$"
 _SPELLINGS = (
     _COLONS,
     rf"^(?P<before>(?:\d{{8}}|\d{{4}}-\d\d-\d\d)[ T_-]?){_COMPACT_CLOCK}",
@@ -33,8 +35,8 @@ _SPELLINGS = (
     rf"^(?P<before>.*?\d[ T_,-]+)(?P<hour>\d\d?)[.h-]{_MINUTE}(?:[.m-]{_SECOND}(?P<fraction>[.,]\d+)?)?"
     r"(?P<after>|[ A-Za-z+].*)$",
 )
-# Unix times are believed from 1998 to 2039. No compact date of this century's twenties or later lies in that range.
-_UNIX_RANGE_S = (9e8, 2.2e9)
+# Unix times are believed from 1998 until 2033 or next year. Digits that start with a year lie past that.
+_UNIX_RANGE_S = (9e8, max(2e9, time.time() + 366 * 86_400))
 # Ten digits may be Unix seconds or yymmddhhmm. Among this many Unix times, some would have a 60th minute.
 _CELLS_TO_RULE_OUT_UNIX = 100
 _NO_OFFSET = np.iinfo(np.int16).min

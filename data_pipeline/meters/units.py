@@ -23,7 +23,7 @@ _PREFIX = r"(?P<prefix>k|kilo|к|m|milli|mega)?[ _]?"
 _WATT = r"(?:w|watt|вт)[ _.·*/-]?"
 # Each spelling, and its symbol, quantity and factor.
 _ELECTRIC = {
-    r"w|watts?|вт": ("W", "power", 1.0),
+    r"w|watts?|вт|wh/h": ("W", "power", 1.0),
     _WATT + r"(?:h|hour|hr|stunden?|ч)s?": ("Wh", "energy", 1.0),
     _WATT + r"min(?:ute)?s?": ("Wmin", "energy", 1 / 60),
     _WATT + r"(?:s|sec|second)s?": ("Ws", "energy", 1 / 3600),
@@ -39,7 +39,8 @@ _OTHERS = {
     "a percentage": r"% ?(rh)?|pct|percent",
     "money": r"([€$£¥]|eur|usd|gbp|chf|sek|ct|cents?|p|pence)(/k?wh)?",
     "a volume or a flow": r"(m3|m³|ft3|l|litres?|liters?|gal)(/(s|min|h))?|gpm",
-    "another quantity": r"dbm?|lx|lux|ppm|[hk]?pa|m?bar|psi|m?ah|ohms?|m/s|km/h|mph|mm|kg|k?wh?/m[2²]|[µu]g/m[3³]|m?s",
+    "a length, a speed or a time": r"[cmk]?m|m/s|km/h|mph|m?s",
+    "another quantity": r"db[am]?|lx|lux|ppm|[hk]?pa|m?bar|psi|m?ah|ohms?|kg|k?wh?/m2|[μu]g/m3",
 }
 
 

@@ -41,7 +41,7 @@ OTHER_QUANTITIES = {
     "reactive power": _any_of(r"reactive?a? reactivepower react reattiva blind(leistung|energie|arbeit)"),
     "apparent power": _any_of(r"apparent[e]? apparentpower aparente aprt scheinleistung papp"),
     "money": _any_of(r"costs? prices? kosten \w*preis prijs prix precio"),
-    "a status": _any_of(r"status rssi lqi linkquality uptime heap soc signal flags? quality errors? issues wifi"),
+    "a status": _any_of(r"status rssi lqi linkquality uptime heap soc signal flags? count quality errors? issues wifi"),
     "a label": _any_of(r"id uuid serial seq sequence mpan ean unnamed \w*nummer"),
     "another quantity": _any_of(r"co2 illuminance lux pulses?"),
     "a forecast, a limit or sunlight": _any_of(r"forecast limit irradiance"),
@@ -65,24 +65,28 @@ GENERATION = _any_of(
     r"pv\d? pv(leistung|ertrag|power) [pf]h?otovolta\w+",
     r"generation generated gen production produced produktion productie produzione produccion producao generacion",
     r"\w*erzeugung ertrag yield inverter wechselrichter omvormer onduleur",
-    r"zonne\w+ zon opwek\w* solcell\w* sol 光伏 太陽光",
+    r"zonne\w+ zon opwek\w* panels turbine \w*kraftwerk fotowolta\w+ enphase fronius growatt",
+    r"solcell\w* sol 光伏 太陽光",
 )
 EXPORT = _any_of(
-    r"exports? exported exporting exporta\w+ esporta\w+ eksport returned return ret feedin sold \w*einspeis\w+",
+    r"exports? exported exporting exporta\w+ esporta\w+ eksport returned return ret feedin sell sold \w*einspeis\w+",
     r"teruglever\w+ teruggeleverd injection injectie injectee? inyeccion immissione immessa vertido surplus",
 )
 IMPORT = _any_of(
-    r"imports? imported importing importa\w+ purchased bought delivered \w*bezug\w* afname levering",
+    r"imports? imported importing importa\w+ purchased buy bought delivered \w*bezug\w* afname levering",
     r"soutirage soutiree? prelievo prelevata",
 )
 GRID = _any_of(r"grid net netto netz netzleistung reseau red rete rede nett utility")
 BATTERY = _any_of(r"battery batt batterie bateria batteria batterij akku accu \w*speicher powerwall")
 MAINS = _any_of(r"aggregate mains")
 HOME = _any_of(
-    r"main home house household whole site global overall total sum consumption consumed load use usage used",
-    r"haus gesamt\w* summe (haus|strom)?verbrauch huis totaal (stroom)?verbruik maison consommation totale",
+    r"main panel supply home house household whole site global overall total sum consumption consumed",
+    r"load use usage used haus gesamt\w* summe (haus|strom)?verbrauch",
+    r"huis totaal (stroom)?verbruik maison consommation totale",
     r"casa consumo hus forbruk forbrug forbrukning",
 )
+# These name a role only where no other word stands beside them: a `red lamp` is not the Spanish grid.
+AMBIGUOUS = _any_of(r"gen sol zon red net rete rede ret return yield utility sell buy surplus injection")
 # These are appliances, even beside a word for a role, as in `solar pump`.
 APPLIANCES = _any_of(
     r"fridge refrigerator freezer kettle microwave dishwasher washer washing dryer oven cooker hob toaster heater",
@@ -92,7 +96,7 @@ APPLIANCES = _any_of(
 FILLERS = _any_of(
     r"sensor meter smart smartmeter electric electrical electricity elec value values val reading readings state wert",
     r"waarde valeur valor active activa attiva act real actual aktuelle? momentan\w* instant instantaneous",
-    r"current currently now live mean avg average data payload in of the to from de phase",
+    r"rms current currently now live mean avg average data payload in of the to from de phase",
 )
 
 # The headings of a column that names each row's series, and of a column of readings that says no more than that.
@@ -100,5 +104,5 @@ SERIES = re.compile(
     r"entity(_?id)?|(sensor|device|meter|channel|series|metric|item|statistic)(_?(id|name|no|number))?|name|phase"
     r"|topic|field|measurement|key|tag|parameter|variable|quantity|type|circuit|appliance|obis"
 )
-UNIT = re.compile(r"units?|uom|unit_of_measure(ment)?|einheit|eenheid|unite|unidad")
+UNIT = re.compile(r"units?|uom|(attributes.)?unit_of_measure(ment)?|einheit|eenheid|unite|unidad")
 VALUE = re.compile(r"values?|val|state|reading|payload|wert|messwert|waarde|valeur|valor")

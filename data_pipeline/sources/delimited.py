@@ -73,7 +73,8 @@ def _check_cells(dialect: Dialect, block: Block, cells: pa.Array, values: np.nda
 
 def _blocks(dialect: Dialect, positions: Sequence[int]) -> Iterator[list[np.ndarray]]:
     """The columns at these positions, some rows at a time. A blank cell is NaN, and so is each of an empty row."""
-    split = Delimited(dialect.separator, len(dialect.columns), len(dialect.columns))
+    width = len(dialect.columns)
+    split = Delimited(dialect.separator, width, width, all_numbers=dialect.separator in numbers.POINT_SEPARATORS)
     parsers = [Numbers(separator=dialect.separator, remedy="Save numbers ungrouped.") for _ in positions]
 
     def parsed() -> Iterator[tuple[Block, list[np.ndarray]]]:

@@ -39,9 +39,13 @@ def _show(result: Any, config: Any) -> int:
 
 
 def _stream(config: Any) -> int:
+    import pyarrow
+
     from data_pipeline.meters.text import PIECE_BYTES
     from experiments.homes.streaming import stream_bytes
 
+    # A stream parses a few lines at a time, and Arrow's own allocator would set aside far more than they need.
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())
     arrived = iter(lambda: sys.stdin.buffer.read1(PIECE_BYTES), b"")  # type: ignore[union-attr]
     for estimate in stream_bytes(config, arrived):
         sys.stdout.write(json.dumps(estimate) + "\n")

@@ -82,6 +82,11 @@ def test_the_homes_columns_need_no_flag(read, columns):
     [
         ({"flat": WATTS, "garage": 7}, "'flat', 'garage'.*--column"),
         ({"power1": WATTS, "power2": 7}, "'power1', 'power2'.*--column"),
+        ({"power": WATTS, "power_2": 70}, "'power', 'power_2'.*--column"),
+        ({"Power (BTU/h)": WATTS}, "is in 'BTU/h', which is no unit"),
+        ({"grid": GRID, "dach": -SOLAR}, "'dach' behaves as the home's generation does.*--generation-column"),
+        ({"grid (W)": GRID, "tak (kW)": SOLAR / 1000}, "behaves as the home's generation does"),
+        ({"Bezug": IMPORT, "Lieferung": EXPORT, "PV": SOLAR}, "'Lieferung' behaves as the home's export does"),
         ({"kettle": KETTLE}, "no column looks like the whole home's"),
         ({"solar (W)": SOLAR}, "no column looks like the whole home's"),
         ({"Power (kW)": WATTS}, "read as kW, its median is"),
@@ -136,9 +141,13 @@ def test_what_the_meter_already_holds_is_not_counted_twice(read):
         {"consumption": WATTS, "solar": SOLAR},
         {"load": WATTS, "grid": GRID, "solar": SOLAR, "battery (W)": 0},
         {"grid": GRID, "export": EXPORT, "solar": SOLAR},
+        {"grid": GRID, "pv1": SOLAR / 2, "pv2": SOLAR / 2, "gen set": 300},
         {"grid": GRID, "solar": np.where(SOLAR > 0, SOLAR, np.nan), "solar pump": 40},
     ):
         assert_plain(read(table(columns)))
+    outage = abs(STEP - 500) < 20
+    readings = read(table({"consumption": np.where(outage, 0, WATTS), "solar": SOLAR}))
+    assert_plain(readings, without=np.flatnonzero(outage))
     assert_plain(read(table({"import": IMPORT, "solar": SOLAR})), without=np.flatnonzero(GRID < 0))
 
 
@@ -164,6 +173,7 @@ LONG = {
     "topics": long_rows("time,topic,value", "{t},meter/power,{w}", "{t},meter/voltage,235.0", "{t},meter/state,ok"),
     "a key of any name": long_rows("time,was,wert", "{t},Spannung,235.0", "{t},Leistung,{w}"),
     "units in a column": long_rows("time,sensor,value,unit", "{t},a,235.0,V", "{t},b,{w},W"),
+    "units under no heading": rows(lambda t, w: f"{iso(t)} {w / 1000} kW"),
     "units in the cells": long_rows("time,name,value", "{t},a,235.0 V", "{t},b,{w} W"),
     "phases": long_rows("time,phase,power,voltage", "{t},L1,{half},230", "{t},L2,{half},230"),
     "two keys": long_rows("time,device,field,value", "{t},mains,power,{w}", "{t},mains,pf,1", "{t},oven,power,5"),
@@ -196,6 +206,9 @@ JSON = {
     "a list": lambda t, w: {"ts": t, "emeters": [{"power": w, "pf": 0.9, "total": 1234.5, "is_valid": True}]},
     "a value and its unit": lambda t, w: {"time": t, "power": {"value": w / 1000, "unit": "kW"}},
     "strings": lambda t, w: {"time": t, "data": {"watts": str(w), "note": None}},
+    "phases": lambda t, w: {"Time": t, "ENERGY": {"Total": 3.3, "Power": [w / 2, w / 4, w / 4], "Voltage": [9, 9, 9]}},
+    "JSON in a string": lambda t, w: {"time": t, "payload": json.dumps({"power": w})},
+    "a device's name": lambda t, w: {"ts": t, "switch:0": {"apower": w, "aenergy": {"total": 5.5, "minute_ts": t}}},
     "pairs": lambda t, w: [t, w],
 }
 

@@ -143,7 +143,7 @@ def test_a_damaged_export_is_read_or_refused_and_never_crashes(read, text, edits
     for at, count, new in edits:
         text = text[:at] + new + text[at + count :]
     try:
-        found = read(text)
+        found = read(text, appliances=True)
     except InputError as error:
         assert "meter.csv: " in str(error)
     else:

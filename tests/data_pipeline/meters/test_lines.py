@@ -36,6 +36,10 @@ SHAPES = {
     "a heading with line breaks": '"Time\n(UTC)","Power\r\n(kW)"\n' + rows(lambda t, w: f"{iso(t)},{w / 1000}"),
     "a remark with line breaks": "time,remark,power\n" + rows(lambda t, w: f'{iso(t)},"a\nb",{w}'),
     "a title that looks like a row": "2015-02-01 10:00:00,12345\n" + PLAIN,
+    "full-width letters": PLAIN.replace("power", "power（Ｗ）").replace(",39", ",３９"),
+    "a unit twice": "time,Power (W),Energy (Wh)\n-,W,Wh\n" + rows(lambda t, w: f"{iso(t)},{w},5"),
+    "a decimal mark that another column shows": "time;L1 (kW);L2 (kW)\n"
+    + rows(lambda t, w: f"{iso(t)};1.001;{w / 1000 - 1.001:.4f}"),
     "a code fence": f"```csv\n{PLAIN}```\n",
     "a space after each comma, and quotes": re.sub(r"[^,\n]+", r'"\g<0>"', PLAIN).replace(",", ", "),
     **{name: PLAIN.replace(",", "\t").encode(name) for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-8-sig")},
@@ -63,7 +67,7 @@ def test_names_keep_their_letters_in_each_encoding(read, encoding):
     [
         *((cell, "a placeholder") for cell in ("?", r"\N", "ERR", "#VALUE!", "***", "inf", "x", ".", "missing")),
         *((cell, "blank or unavailable") for cell in ("", "NaN", "null", "--")),
-        *((cell, "no readable number") for cell in ("3.1.4", "approx 300", "300 V", "3\x000", "３００")),
+        *((cell, "no readable number") for cell in ("3.1.4", "approx 300", "300 V", "3\x000")),
         *((cell, "a register's overflow") for cell in ("65535", "32767", "-32768", "4294967295", "6553.5", "99999")),
         *((cell, "a register's overflow") for cell in ("65531", "2147483647", "9999")),
     ],

@@ -42,7 +42,7 @@ def short(form):
 
 SOLAR = 30.0 * np.arange(60) * (np.arange(60) % 5 > 0)
 TEXTS = {
-    **{name: "".join(EXPORTS[name].splitlines(keepends=True)[:60]) for name in EXPORTS if name != "home assistant"},
+    **{name: "".join(EXPORTS[name].splitlines(keepends=True)[:60]) for name in EXPORTS},
     "Efergy": short(lambda t, w: f"{t:%m/%d/%y,%T},{w:.6f}"),
     "Tasmota": short(
         lambda t, w: json.dumps({"Time": f"{t:%FT%T}", "ENERGY": {"Total": 1.5, "Power": w, "Voltage": 9}})
