@@ -8,6 +8,8 @@ from data_pipeline.labels import NO_RULE, UKDALE_RULES, join_runs
 
 # An estimate flickers and a logger loses readings, so a pause this short never ends an activation.
 FLICKER_S = 60
+# Less than this is a scrap of an estimate: three minutes of a fridge, or 15 s of a microwave.
+MIN_KWH = 0.005
 _WATT_MS_PER_KWH = 3.6e9
 
 
@@ -47,4 +49,6 @@ class ActivationFinder:
         min_off_s = max(self._rule.min_off_s, FLICKER_S)
         first, last = join_runs(start_ms, end_ms, 1000 * self._rule.min_on_s, 1000 * min_off_s)
         kwh = kwh_before[last + 1] - kwh_before[first]
-        return pd.DataFrame({"start_ms": start_ms[first], "end_ms": end_ms[last], "kwh": kwh})
+        joined = pd.DataFrame({"start_ms": start_ms[first], "end_ms": end_ms[last], "kwh": kwh})
+        min_kwh = 0 if self._rule is NO_RULE else MIN_KWH
+        return joined[kwh >= min_kwh].reset_index(drop=True)

@@ -155,9 +155,14 @@ def check_same(path: Path, identity: dict[str, Any]) -> None:
     if (path / "config.json").exists():
         if differing := differences(Run(path), identity):
             what = ", ".join(differing).replace("members", "seeds or sweep")
-            raise InputError(
-                f"{path} holds a different run (it differs in {what}). Choose another --out, or delete that folder."
-            )
+            message = f"{path} holds a different run (it differs in {what})."
+            message += " Choose another --out, or delete that folder."
+            if Run(path).config["format"] < FORMAT:
+                message += (
+                    " An earlier release began it, and may have read the same files otherwise: see the changelog. "
+                    "If it is finished, `evaluate`, `report` and --model still take it."
+                )
+            raise InputError(message)
     elif path.exists() and not all(map(_is_leftover, path.iterdir())):
         raise InputError(f"{path} holds other files. Choose a new or empty folder for --out.")
 

@@ -24,6 +24,15 @@ def test_a_weak_kettle_counts_and_a_flicker_does_not_end_it():
     assert found["kwh"].tolist() == pytest.approx([0.02, 0.01])
 
 
+@pytest.mark.parametrize(("name", "starts_s"), [("fridge", [1000]), ("lamp", [0, 1000])])
+def test_a_scrap_of_a_known_appliance_is_no_activation(name, starts_s):
+    """At 90 W, 190 s are 4.75 Wh and 210 s are 5.25 Wh."""
+    seconds = np.r_[0:190:10, 1000:1210:10]
+    finder = ActivationFinder(name, 50, 10)
+    finder.add(seconds * 1000, np.full(len(seconds), 90.0))
+    assert (finder.activations()["start_ms"] // 1000).tolist() == starts_s
+
+
 @given(
     st.sampled_from(["washing_machine", "dishwasher"]),
     st.lists(
