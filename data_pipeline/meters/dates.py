@@ -35,6 +35,12 @@ def _month(word: str) -> int | None:
     return next((number for number, start in enumerate(_MONTHS, 1) if re.match(start, plain)), None)
 
 
+def names_month(text: str) -> bool:
+    """Whether a date has a word for its month, and so only one order. `mar` before three numbers is a Tuesday."""
+    has_word = any(map(_month, re.findall(r"[^\W\d_]+", text)))
+    return has_word and not re.search(r"\d[-/.]\d\d?[-/.]\d+[ T,]+\d", text)
+
+
 def _year_month_day(numbers: list[str], month: int | None, order: str) -> tuple[str, str, str] | None:
     if month and len(numbers) == 2:
         year, day = numbers if len(numbers[0]) == 4 else numbers[::-1]
@@ -43,7 +49,7 @@ def _year_month_day(numbers: list[str], month: int | None, order: str) -> tuple[
         digits = numbers[0]
         cuts = (len(digits) - 4, len(digits) - 2) if order == "year-first" else (2, 4)
         numbers = [digits[: cuts[0]], digits[cuts[0] : cuts[1]], digits[cuts[1] :]]
-    if month or len(numbers) != 3:
+    if len(numbers) != 3:
         return None
     first, second, third = numbers
     if order == "year-first" or len(first) == 4:

@@ -118,7 +118,7 @@ def _other_quantity(said: list[str], unit: Unit | None) -> str | None:
     """What the words say that a column holds, if that is not power or energy. `unit` is one of those two."""
     for quantity, pattern in words.OTHER_QUANTITIES.items():
         is_overruled = unit is not None or (quantity == LABEL and has_word(words.POWER, said))
-        if has_word(pattern, said) and (quantity in words.EVEN_IN_WATTS or not is_overruled):
+        if has_word(pattern, [*said, "".join(said)]) and (quantity in words.EVEN_IN_WATTS or not is_overruled):
             return quantity
     is_electric = unit is not None or has_word(words.POWER, said) or has_word(words.ENERGY, said)
     is_power = unit.quantity == "power" if unit else has_word(words.POWER, said)

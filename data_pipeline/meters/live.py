@@ -50,11 +50,13 @@ class LiveTable:
         timeline.check_hold(options.hold_s)
         self._log = log
         self._filter = ReadingFilter()
+        self._has_usable = False
         self._told: dict[Hashable, int] = {}
         self._options, self._max_period_s = options, max_period_s
         self._flagged_zone = zones.stated_zone("", options.timezone)
         self._home_power: HomePower | None = None
         self._chosen: roles.Chosen = {}
+        self._counted: list[int] = []
         self._sequencers: dict[int, Sequencer] = {}
         # Until the table is judged, all readings wait here. After that the last two do, which the next ones may need.
         self._waiting: dict[int, Series] = {}
@@ -77,7 +79,7 @@ class LiveTable:
         }
         for note in self._home_power.balance.notes() if self._home_power else ():
             counts["unknown export"] = self.home_power.balance.unknown, note
-        for tally in (scanner.tally, *map(scanner.tally_of, self._chosen), late):
+        for tally in (scanner.tally, *map(scanner.tally_of, self._counted), late):
             counts |= {(tally.subject, fault): (count, tally.note(fault)) for fault, count in tally.counts.items()}
         for key, (count, note) in counts.items():
             told = self._told.get(key, 0)
@@ -99,6 +101,8 @@ class LiveTable:
                 self._tell_counts(scanner, last=False)
         yield from self._advance(scanner, last=True)
         self._tell_counts(scanner, last=True)
+        if not self._has_usable:
+            raise InputError("it had no usable reading.")
 
     def _open(self, pieces: Iterator[Lines]) -> tuple[Scanner, list[Lines]]:
         """Waits for enough lines to show the table's layout. A stream of JSON may start with other messages."""
@@ -162,7 +166,9 @@ class LiveTable:
         new = home.rows(slice(np.searchsorted(home.time_ms, self._returned_ms, "right"), max(end, 0)))
         if len(new.time_ms):
             self._returned_ms = int(new.time_ms[-1])
-            yield replace(new, values=self._filter(new.time_ms, new.values))
+            kept_w = self._filter(new.time_ms, new.values)
+            self._has_usable = self._has_usable or not np.isnan(kept_w).all()
+            yield replace(new, values=kept_w)
 
     def _judge(self, scanner: Scanner, last: bool) -> bool:
         """Settles the columns, their units and the period, or returns False to wait for more readings."""
@@ -172,10 +178,11 @@ class LiveTable:
         usable = scanner.tally.rows // max(len(columns), 1)
         try:
             chosen = roles.choose_home(columns, scanner.options)
+            self._counted = list(chosen)
             self._reported |= {number for number, s in self._waiting.items() if not np.isnan(s.values).all()}
             if all(column.is_offset or number not in self._reported for number, column in chosen.items()):
                 usable = 0
-                raise InputError("it has no usable reading: all were blank.")
+                raise InputError("it has no usable reading: all were blank or unreadable.")
             chosen = {number: column for number, column in chosen.items() if number in self._reported}
             parts = [replace(_rising_runs(self._waiting[n])[-1], column=column) for n, column in chosen.items()]
             notes = table_notes(scanner)

@@ -30,3 +30,9 @@ class Reading:
     """The decimal mark of a number such as 1,234."""
     hold_s: float | None = None
     """For a logger that writes only on change: the most seconds that a reading holds. By default 600."""
+
+    def __post_init__(self) -> None:
+        """From Python, columns may be given as a list, or as one name."""
+        for flag in ("column", "export_column", "generation_column"):
+            names = getattr(self, flag)
+            object.__setattr__(self, flag, (names,) if isinstance(names, str) else tuple(names))

@@ -41,9 +41,11 @@ def _appliance_name(column: Column, is_entity: bool) -> str:
 
 
 def _could_be_kilowatts(plug: Series, home: Series) -> bool:
-    """Whether the readings are small, and would still fit under the home's if they were kW."""
+    """Whether the readings are small, and would lie between a clamp's idling and the home's power if they were kW."""
     running = np.flatnonzero(plug.values > 0)
     if not len(running) or np.nanmax(plug.values) > MAX_PLUG_W / 1000:
+        return False
+    if (1000 * plug.values < MIN_PLUG_W).mean() > 0.01:
         return False
     home_w = home.values[np.maximum(np.searchsorted(home.time_ms, plug.time_ms[running], "right") - 1, 0)]
     return bool((1000 * plug.values[running] > 1.2 * home_w).mean() < 0.2)

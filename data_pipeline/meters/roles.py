@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from data_pipeline.errors import InputError
 from data_pipeline.meters import words
@@ -34,13 +35,21 @@ def _flagged(columns: Sequence[Column], wanted: Sequence[str], flag: str, role: 
     return chosen
 
 
-def _standing(column: Column) -> tuple[int, ...]:
+class _Standing(NamedTuple):
     """Lower is better. `aggregate` and `mains` come first, then power, and `house power` comes before `power`."""
+
+    is_not_mains: bool
+    quantity: int
+    is_unnamed: bool
+    is_unnamed_phase: bool
+
+
+def _standing(column: Column) -> _Standing:
     is_mains = has_word(words.MAINS, column.name) or column.name == ("main",)
-    quantity = _QUANTITIES.index(column.quantity)
-    if column.role == "home" and quantity == 1 and column.name not in ((), ("total",)):
-        quantity = 0
-    return not is_mains, quantity, not column.name and bool(column.part), not column.name
+    # `house` alone is as good as `house power`, but `total` alone is often a counter.
+    implies_power = column.quantity == UNSTATED and column.role != "appliance" and column.name not in ((), ("total",))
+    quantity = _QUANTITIES.index("power" if implies_power else column.quantity)
+    return _Standing(not is_mains, quantity, not column.name, not column.name and bool(column.part))
 
 
 def _more_than_one(columns: Chosen, what: str, remedy: str) -> InputError:
@@ -103,11 +112,7 @@ def _meter(columns: Sequence[Column], electric: Chosen) -> Chosen:
     if not by_role:
         return _only_meter(columns, electric)
 
-    def standing(candidates: Chosen) -> tuple[int, ...]:
-        is_not_mains, quantity, _, is_unnamed = min(map(_standing, candidates.values()))
-        return is_not_mains, quantity, is_unnamed
-
-    meter = _best(min(by_role, key=standing), _HOME)
+    meter = _best(min(by_role, key=lambda candidates: min(map(_standing, candidates.values()))), _HOME)
     if all(column.name in ((), ("total",)) for column in meter.values()):
         # A heading such as `power` or `energy` does not say whose it is.
         powers = {at: c for at, c in _with_role(electric, "appliance").items() if c.quantity == "power"}

@@ -119,7 +119,8 @@ class Scanner:
     def _count_lost_lines(self, block: Block, is_timed: np.ndarray) -> None:
         self.tally.rows += int(is_timed.sum())
         crowded, lost = set(block.crowded), set(block.torn)
-        for row in np.flatnonzero(~is_timed).tolist():
+        untimed = np.flatnonzero(~is_timed).tolist()
+        for row in [row for row in untimed if block.lines[row]]:
             line = block.lines[row]
             if line.lower().startswith(loggers.CUT_OFF):
                 self.cut_off = line[:60]

@@ -41,7 +41,9 @@ OTHER_QUANTITIES = {
     "reactive power": _any_of(r"reactive?a? reactivepower react reattiva blind(leistung|energie|arbeit)"),
     "apparent power": _any_of(r"apparent[e]? apparentpower aparente aprt scheinleistung papp"),
     "money": _any_of(r"costs? prices? kosten \w*preis prijs prix precio"),
-    "a status": _any_of(r"status rssi lqi linkquality uptime heap soc signal flags? count quality errors? issues wifi"),
+    "a status": _any_of(
+        r"status rssi lqi linkquality uptime loadavg heap soc signal flags? count quality errors? issues wifi"
+    ),
     "a label": _any_of(r"id uuid serial seq sequence mpan ean unnamed \w*nummer"),
     "another quantity": _any_of(r"co2 illuminance lux pulses?"),
     "a forecast, a limit or sunlight": _any_of(r"forecast limit irradiance"),

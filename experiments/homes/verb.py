@@ -102,9 +102,8 @@ def _frame(
     probabilities: bool = False,
     **flags: Any,
 ) -> pd.DataFrame:
-    named: dict[str, Any] = {"column": (flags["column"],)} if isinstance(flags.get("column"), str) else {}
     source = Path(table) if isinstance(table, str) else table
-    meter = Meter.open(source, Reading(**flags | named), None if model is None else Path(model), causal)
+    meter = Meter.open(source, Reading(**flags), None if model is None else Path(model), causal)
     _check_probabilities(meter, probabilities)
     for note in meter.notes:
         log.warning(note)

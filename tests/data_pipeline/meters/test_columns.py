@@ -220,7 +220,7 @@ def test_json_lines(read, shape):
 
 def test_json_lines_among_other_messages_and_with_a_flag(read):
     text = rows(
-        lambda t, w: f'tele/STATE {{"Time": "{iso(t)}", "Heap": 2}}\ntele/S {{"Time": "{iso(t)}", "Power": {w}}}'
+        lambda t, w: f'tele/STATE {{"Time": "{iso(t)}", "LoadAvg": 29}}\ntele/S {{"Time": "{iso(t)}", "Power": {w}}}'
     )
     readings = read(text)
     assert_plain(readings)
@@ -245,7 +245,8 @@ def test_a_plug_in_kilowatts_is_never_taken_for_watts(read):
     with pytest.raises(InputError, match=r"'kettle' could be in W or in kW"):
         read(table({"aggregate": WATTS, "kettle": KETTLE / 1000}), appliances=True)
     columns = {"aggregate": WATTS, "kettle (kW)": KETTLE / 1000, "router": 7.5, "urn (Wh)": np.cumsum(WATTS) / 360 + 1}
-    plugs = read(table(columns), appliances=True).appliances
+    plugs = read(table(columns | {"unused": np.resize([-0.2, 0.1], 720)}), appliances=True).appliances
+    assert plugs["unused"].values.max() == np.float32(0.1)
     assert plugs["kettle"].values.max() == 2700 and plugs["router"].values.max() == 7.5
     np.testing.assert_allclose(plugs["urn"].values[:-1], WATTS[1:], rtol=1e-5)
 

@@ -93,6 +93,13 @@ def test_late_lines_a_stray_date_and_an_endless_line_are_counted():
     assert any("1 line held no readable time" in note and "line 34" in note for note in notes)
 
 
+@pytest.mark.parametrize("form", ["%d/%m/%Y %T", "%m/%d/%Y %T"])
+def test_a_stream_that_starts_on_a_date_which_reads_both_ways_learns_the_order_at_midnight(form):
+    times = pd.date_range("2024-02-02 23:58", periods=20, freq="10s")
+    time_ms, *_ = live(rows(lambda t, w: f"{t:{form}},{w}", times, WATTS[:20]).splitlines(keepends=True))
+    assert time_ms.tolist() == times.as_unit("ms").asi8.tolist()
+
+
 def test_a_clock_that_was_far_ahead_does_not_block_the_stream():
     time_ms, *_ = live(lines_of(WATTS[:10], TIMES + pd.Timedelta("900D")) + lines_of(WATTS[:10]))
     assert time_ms[10:].tolist() == TIME_MS[:10].tolist()
@@ -113,6 +120,7 @@ def test_a_stream_goes_through_the_hour_that_autumn_repeats():
         (lines_of(WATTS)[::-1], "oldest reading first"),
         (["time,Voltage (V)\n", *lines_of(WATTS)], "holds a voltage"),
         (["no time here\n"] * 500, "no row with a time"),
+        (lines_of(-WATTS[:40]), "no usable reading"),
         ([], "held no reading"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

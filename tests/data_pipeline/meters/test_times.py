@@ -20,7 +20,13 @@ def timed(form, times=TIMES, header="time,power\n"):
         *("%Y%m%d %H:%M:%S", "%Y%m%d-%H%M%S", "%d%m%Y%H%M%S", "%Y-%m-%d_%H-%M-%S", "%d.%m.%Y %H.%M.%S"),
         *("%H:%M:%S %d-%m-%Y", "%a %b %e %H:%M:%S UTC %Y", "%a %d %b %Y %I:%M:%S %p GMT", "%d/%b/%Y:%H:%M:%S +0000"),
         *('"%a, %d %b %Y %H:%M:%S +0000"', '"%B %-d, %Y at %-I:%M:%S %p"', "%Y年%m月%d日 %H:%M:%S", "%F %T.000000"),
-        *("%a %b %d %Y %T GMT+0000 (Greenwich Mean Time)", "Mi %d. Januar %Y %T", "%d/%m/%Y %I:%M:%S p.m."),
+        *(
+            "%a %b %d %Y %T GMT+0000 (Greenwich Mean Time)",
+            "Mi %d. Januar %Y %T",
+            "%a %d/%m/%Y %T",
+            "mar. %d/%m/%Y %T",
+            "%d/%m/%Y %I:%M:%S p.m.",
+        ),
     ],
 )
 def test_each_spelling_of_a_time(read, form):
