@@ -91,6 +91,13 @@ def _stated_units(heading: str) -> Iterator[tuple[str, Unit | None]]:
             yield token, parse_unit(token)
 
 
+def _without(heading: str, unit: str) -> str:
+    """The W of `Power in W` and of `powerW` goes, but not that of `POWER`."""
+    before = "(?<![A-Z])" if unit[0].isupper() else "(?<![A-Za-z])" if unit.islower() else ""
+    word = re.escape(unit) if unit[0] in "([" else f"{before}{re.escape(unit)}(?![A-Za-z])"
+    return re.sub(rf"(?i:\sin\s+)?{word}", " ", heading)
+
+
 def split_unit(heading: str) -> tuple[str, Unit | None]:
     """`Fridge (kWatts)` is the fridge in kW. A unit of power or energy wins, as `(A)` may be a phase."""
     heading = unicodedata.normalize("NFKC", heading[:_LONGEST_HEADING])
@@ -100,8 +107,7 @@ def split_unit(heading: str) -> tuple[str, Unit | None]:
         return heading, None
     unit = units[0][1]
     for text in [text for text, other in units if other == unit]:
-        before, _, after = heading.rpartition(text)
-        heading = re.sub(r"(?i)(?<=\s)in\W*$", "", before) + " " + after
+        heading = _without(heading, text)
     return heading, unit
 
 

@@ -27,14 +27,18 @@ class Unusable(Exception):
     """A column is no appliance's power. The message completes "it holds ..."."""
 
 
+def _is_filler(word: str) -> bool:
+    return bool(words.FILLERS.fullmatch(word) or words.POWER.fullmatch(word))
+
+
 def _appliance_name(column: Column, is_entity: bool) -> str:
-    """An entity such as `sensor.fridge_power`, or a topic such as `home/fridge/power`, is the fridge."""
+    """The entity `sensor.fridge_power`, the topic `home/fridge/power` and the path `power.fridge` are the fridge."""
     name = canonical(column.title)
     if is_entity:
         said = name.split("_")
-        while len(said) > 1 and (words.FILLERS.fullmatch(said[0]) or (said[0] == "home" and "/" in column.title)):
+        while len(said) > 1 and (_is_filler(said[0]) or (said[0] == "home" and "/" in column.title)):
             said.pop(0)
-        while len(said) > 1 and (words.FILLERS.fullmatch(said[-1]) or words.POWER.fullmatch(said[-1])):
+        while len(said) > 1 and _is_filler(said[-1]):
             said.pop()
         name = canonical("_".join(said))
     return f"{name}_plug".lstrip("_") if not name or _TAKEN_NAMES.fullmatch(name) else name
@@ -101,7 +105,7 @@ def appliances_of(
     # Where an appliance has a column of power and one of energy, the power is used.
     for number in sorted(series, key=lambda number: series[number].column.quantity == "energy"):
         plug = series[number]
-        name = _appliance_name(plug.column, scanner.is_long)
+        name = _appliance_name(plug.column, scanner.is_long or scanner.cells.is_json)
         is_energy = plug.column.quantity == "energy"
         if is_energy and any(other.column.name == plug.column.name for other in appliances.values()):
             reasons[number] = "the energy of an appliance that has its power"

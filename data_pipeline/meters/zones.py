@@ -1,6 +1,7 @@
 """Time zones: their names and abbreviations, and wall-clock times as Unix times."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -43,6 +44,7 @@ def stated_zone(heading: str, flag: str | None) -> str | None:
         if zone is None:
             raise InputError(f"--timezone {flag} is no time zone. Write one such as Europe/London.")
         return zone
+    heading = unicodedata.normalize("NFKC", heading)
     stated = re.search(r"[(\[]([^()\[\]]{3,40})[)\]]|(?i:(?<![a-z])((?:UTC|GMT)(?:[-+][\d:]+)?)$)", heading)
     return find_zone(stated[1] or stated[2]) if stated else None
 

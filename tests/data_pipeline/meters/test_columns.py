@@ -53,6 +53,10 @@ def test_a_voltage_is_known_by_its_cells_or_its_readings_and_no_flag_makes_it_po
     "columns",
     [
         {"Voltage (V)": VOLTS, "Current (A)": 0.9, "Power (W)": WATTS, "Energy (kWh)": STEP / 1000, "Status": "ON"},
+        {"POWER (W)": WATTS, "ENERGY (KWH)": STEP / 1000},
+        {"power (w)": WATTS, "shower (w)": 7},
+        {"Wh Whole house": WATTS / 360, "Wh shed": 1},
+        {"Leistung in kW": WATTS / 1000, "Schuppen in kW": 1},
         {"current_power": WATTS, "total": STEP * 3.5},
         {"Wirkleistung [kW]": WATTS / 1000, "Blindleistung [kvar]": 0.1, "Zählerstand": 8000 + STEP / 100},
         {"activePowerW": WATTS, "apparentPower": 2 * WATTS},

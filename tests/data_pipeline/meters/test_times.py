@@ -100,6 +100,11 @@ def test_stated_zones_through_a_change_of_the_clocks(read, night, zone, spell, f
     assert shown.tolist() == times.tz_convert(zone).tz_localize(None).tolist()
 
 
+@pytest.mark.parametrize("heading", ["Time (Asia/Tokyo)", "Time （Asia/Tokyo）", "time UTC+9", "Time [UTC+09:00]"])
+def test_a_heading_states_the_zone(read, heading):
+    assert_plain(read(timed("%F %T", TIMES.tz_convert("Asia/Tokyo"), f"{heading},power\n")))
+
+
 def test_an_abbreviation_of_several_zones_needs_the_flag(read):
     text = timed("%F %T %Z", TIMES.tz_convert("America/Chicago"))
     with pytest.raises(InputError, match=r"CST stands for several time zones. Give --timezone"):
