@@ -20,7 +20,7 @@ from experiments.tasks import task_named
 from tests.making import random_batch, random_variables, recording
 
 SMALL = {
-    "rapc": {"context": 20},
+    "rapc": {"context": 20, "output_activation": "softplus"},
     "rapc-dense": {"width": 2},
     "bigru-bert": {"width": 8, "window": 16, "dropout_percent": 0},
 }

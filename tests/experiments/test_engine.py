@@ -87,7 +87,8 @@ FAMILIES = {
 
 @pytest.mark.parametrize("model", FAMILIES)
 def test_vmapped_seeds_take_one_jitted_call_and_equal_each_seed_alone(prepare, monkeypatch, model):
-    task, windows = prepare(task_named(model), learning_rate=1e-5, **FAMILIES[model])
+    # Adam turns a gradient that is all rounding into a whole step, which at a higher rate can flip a ReLU.
+    task, windows = prepare(task_named(model), learning_rate=1e-6, **FAMILIES[model])
     calls = []
 
     def counting(*args):

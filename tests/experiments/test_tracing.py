@@ -60,11 +60,10 @@ def test_norms_and_cosines_are_those_of_the_training_gradient():
 
     outputs = task.apply(variables, batch.window_w, jax.random.key(0))[0]
     aggregate_w, true_w = batch.targets.aggregate_w, batch.targets.appliance_w[..., 0]
-    above_label = outputs["residual"] > np.maximum(aggregate_w - true_w, 0)
-    above_total = outputs["residual"] + outputs["appliances"][..., 0] > aggregate_w
-    assert value["opposed", "all", "residual", "res", "agg"] == pytest.approx(
-        float(np.mean(above_label != above_total))
-    )
+    from_label_w = outputs["residual"] - np.maximum(aggregate_w - true_w, 0)
+    from_total_w = outputs["residual"] + outputs["appliances"][..., 0] - aggregate_w
+    opposed = float(np.mean(from_label_w * from_total_w < 0))
+    assert opposed > 0 and value["opposed", "all", "residual", "res", "agg"] == pytest.approx(opposed)
 
 
 def test_tracing_a_gru_bert_run_changes_nothing_and_shows_that_the_margin_has_no_gradient(refit, tmp_path, monkeypatch):

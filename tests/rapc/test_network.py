@@ -47,7 +47,8 @@ def test_the_convolution_and_its_gradients_equal_jaxs_own(length, channels, taps
 
 @pytest.mark.parametrize("context", [299, 150, 3])
 def test_windows_that_share_their_convolutions_equal_each_window_alone(context):
-    task = Rapc(context=context)
+    """A softplus lets no output hide at 0 W."""
+    task = Rapc(context=context, output_activation="softplus")
     apply, variables = jax.jit(task.apply), random_variables(task, size=0.06)
     row_w = np.random.default_rng(0).gamma(1, 700, task.geometry.length + 36).astype(np.float32)
     alone = apply(variables, np.lib.stride_tricks.sliding_window_view(row_w, task.geometry.length))[0]
