@@ -4,7 +4,7 @@
 | --- | --- | --- |
 | 1 | 0.1.0 | Run folders and models |
 | 2 | 0.2.0 | The settings `augmentation` and `precision` |
-| 3 | | Checksums, a model's notes, and RAPC-Net's `output_activation` and `loss_units` |
+| 3 | 0.3.0 | Checksums, a model's notes, and RAPC-Net's `output_activation` and `loss_units` |
 """
 
 from dataclasses import dataclass

@@ -102,7 +102,10 @@ def _only_meter(columns: Sequence[Column], electric: Chosen) -> Chosen:
         headings = [column.heading for column in electric.values()]
         raise InputError(f"no column looks like the whole home's power, of {listed(headings)}. {_NAME_IT}")
     held = "; ".join(f"{c.heading[:60]!r} holds {c.quantity}" for c in columns[:8] if c.quantity != ROW_NUMBERS)
-    raise InputError(f"no column holds power or energy{held and ': '}{held}. Export the home's power in W or kW.")
+    remedy = "Export the home's power in W or kW."
+    if any(column.quantity == APPARENT for column in columns):
+        remedy += " To take apparent power for it, which overstates motors, name it with --column and give --unit."
+    raise InputError(f"no column holds power or energy{held and ': '}{held}. {remedy}")
 
 
 def _meter(columns: Sequence[Column], electric: Chosen) -> Chosen:

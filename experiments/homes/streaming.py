@@ -70,6 +70,9 @@ class _Weights:
         grid_s = self.model.task.scaling.period_s
         behind_s = (self.model.task.delay + 1) * grid_s
         log.info(f"A reading comes every {period_s:g} s. Estimating every {grid_s:g} s, up to {behind_s:g} s behind.")
+        if not self._is_library:
+            for note in shipped.notes(self._path, self.model):
+                log.warning(note)
         return True
 
 

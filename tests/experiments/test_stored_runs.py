@@ -1,8 +1,10 @@
 """What a stored run keeps: its settings, its notes, its variants and the samples that it has seen."""
 
+import io
 import json
 import os
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -116,7 +118,7 @@ def test_a_finished_old_run_is_returned_as_it_is_unless_other_values_are_stated(
         experiments.train(replace(config, out=recent))
 
 
-def test_a_killed_old_run_resumes_under_its_own_values_and_gets_its_notes(old, config, tmp_path, monkeypatch):
+def test_a_killed_old_run_resumes_under_its_own_values_and_gets_its_notes(old, config, nilm, tmp_path, monkeypatch):
     killed = replace(config, out=tmp_path / "file:killed")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         as_format_2(patch)
@@ -132,6 +134,9 @@ def test_a_killed_old_run_resumes_under_its_own_values_and_gets_its_notes(old, c
     assert "Dead output." in experiments.evaluate(experiments.Evaluate(run=run.path, test="90%..", out="~")).notes
     meter = pd.Series(100.0 + np.arange(99) % 7, pd.date_range("2024-01-01", periods=99, freq="8s", tz="UTC"))
     assert "Dead output." in experiments.disaggregate(meter, model=run.path / "model").attrs["notes"]
+    meter.rename("power").rename_axis("time").to_csv("meter.csv")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("meter.csv").read_bytes())))
+    assert "Dead output." in nilm("stream --model", run.path)[2]
 
 
 @pytest.mark.parametrize(
