@@ -8,7 +8,7 @@ from contextlib import suppress
 from threading import BrokenBarrierError
 
 # A process that is still compiling after this long no longer holds the others up.
-MAX_WAIT_S = 150
+MAX_WAIT_S = 240
 
 
 def _work(prepare, compiled, device):
