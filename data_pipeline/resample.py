@@ -10,6 +10,7 @@ from itertools import chain
 
 import numpy as np
 
+from data_pipeline.growing import Growing
 from data_pipeline.reading_filter import ReadingFilter
 from data_pipeline.recording import Recording, pieces
 
@@ -24,13 +25,18 @@ class Channel:
     watts: np.ndarray
 
     def at(self, bins: np.ndarray) -> np.ndarray:
-        """One meter's power in other bins, NaN where it has none."""
+        """One meter's power in other bins, which rise too. It is NaN where it has none."""
         if bins is self.bins:
             return self.watts
-        if not len(self.bins):
-            return np.full(len(bins), np.nan, np.float32)
-        nearest = np.minimum(np.searchsorted(self.bins, bins), len(self.bins) - 1)
-        return np.where(self.bins[nearest] == bins, self.watts[nearest], np.nan)
+        watts = np.full(len(bins), np.nan, np.float32)
+        if not len(self.bins) or not len(bins):
+            return watts
+        for rows in pieces(len(bins)):
+            # Each piece is looked up among its neighbours alone, which fit in the cache.
+            first, last = np.minimum(np.searchsorted(self.bins, bins[rows][[0, -1]]), len(self.bins) - 1)
+            nearest = first + np.searchsorted(self.bins[first:last], bins[rows])
+            np.copyto(watts[rows], self.watts[nearest], where=self.bins[nearest] == bins[rows])
+        return watts
 
     def __add__(self, other: "Channel") -> "Channel":
         return Channel(self.bins, self.watts + other.at(self.bins))
@@ -139,9 +145,16 @@ class ZeroOrderHold:
 
 def _hold_all(hold: ZeroOrderHold, count: int, read: Callable[[slice], tuple[np.ndarray, np.ndarray]]) -> list[Channel]:
     """A channel for each column of `count` readings. `read(rows)` gives their times and watts, [columns, rows]."""
-    parts = [hold.feed(*read(rows), last=rows.stop >= count) for rows in pieces(count)]
-    bins = np.concatenate([part.bins for part in parts])
-    return [Channel(bins, watts) for watts in np.concatenate([part.watts for part in parts], axis=1)]
+    bins = Growing(np.int64, expected=count)
+    columns_w: list[Growing] = []
+    for rows in pieces(count):
+        piece = hold.feed(*read(rows), last=rows.stop >= count)
+        columns_w = columns_w or [Growing(np.float32, expected=count) for _ in piece.watts]
+        bins.extend(piece.bins)
+        for column_w, piece_w in zip(columns_w, piece.watts, strict=True):
+            column_w.extend(piece_w)
+    shared_bins = bins.take()
+    return [Channel(shared_bins, column_w.take()) for column_w in columns_w]
 
 
 def resample(
@@ -158,11 +171,17 @@ def resample(
 def to_recording(house: str, period_s: float, aggregate: Channel, plugs: Mapping[str, Channel]) -> Recording:
     """The bins in which the aggregate is known, with each plug beside it."""
     known = ~np.isnan(aggregate.watts)
-    rows = slice(None) if known.all() else known
+    plugs_w = [plug.at(aggregate.bins) for plug in plugs.values()]
     appliance_w = np.empty((np.count_nonzero(known), len(plugs)), np.float32)
-    for column, plug in enumerate(plugs.values()):
-        appliance_w[:, column] = plug.at(aggregate.bins)[rows]
-    time_ms = aggregate.bins[rows] * round(period_s * 1000)
+    filled = 0
+    # A piece at a time, so that each row is still in the cache when its next column is written.
+    for rows in pieces(len(known)):
+        end = filled + int(np.count_nonzero(known[rows]))
+        for column, plug_w in enumerate(plugs_w):
+            appliance_w[filled:end, column] = plug_w[rows][known[rows]]
+        filled = end
+    time_ms = aggregate.bins[known]
+    time_ms *= round(period_s * 1000)
     return Recording(house, period_s, time_ms, aggregate.watts[known], tuple(plugs), appliance_w)
 
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from data_pipeline.errors import InputError
+from data_pipeline.growing import Growing
 from data_pipeline.meters import headings, keys, loggers, notes, roles, zones
 from data_pipeline.meters.cells import Cells
-from data_pipeline.meters.growing import Growing
 from data_pipeline.meters.headings import Column
 from data_pipeline.meters.notes import Tally
 from data_pipeline.meters.numbers import Numbers, as_text, matches, shown_decimal

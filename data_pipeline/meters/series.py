@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from data_pipeline.growing import Growing
 from data_pipeline.meters import notes, numbers
-from data_pipeline.meters.growing import Growing
 from data_pipeline.meters.headings import Column
 from data_pipeline.meters.notes import Tally
 from data_pipeline.meters.numbers import Numbers

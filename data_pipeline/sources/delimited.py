@@ -5,22 +5,27 @@ A published file has no damaged row unless its download failed, so the first one
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from data_pipeline.errors import InputError
+from data_pipeline.growing import Growing
 from data_pipeline.meters import numbers, text
-from data_pipeline.meters.growing import Growing
 from data_pipeline.meters.numbers import Numbers, is_number
 from data_pipeline.meters.readings import naming
 from data_pipeline.meters.rows import Block, Delimited, split_line
+from data_pipeline.prefetch import prefetch
 
 __all__ = ["Dialect", "is_number", "read", "read_timed", "sniff"]
 
 _MAX_TITLE_LINES = 50
 _MAX_UNIX_S = 1e11
+# PyArrow splits lines without Python's lock, so some blocks are split while the next ones are read.
+_SPLITTING_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -79,11 +84,11 @@ def _blocks(dialect: Dialect, positions: Sequence[int]) -> Iterator[list[np.ndar
 
     def parsed() -> Iterator[tuple[Block, list[np.ndarray]]]:
         with naming(dialect.path):
-            for lines in text.read_lines(dialect.path):
-                rows = lines.from_line(dialect.first_line + 1)
-                if rows.count:
-                    block = split(rows, positions)
-                    yield block, [parse(cells) for parse, cells in zip(parsers, block.columns, strict=True)]
+            below_header = (lines.from_line(dialect.first_line + 1) for lines in text.read_lines(dialect.path))
+            rows = (lines for lines in below_header if lines.count)
+            split_columns = partial(split, positions=positions)
+            for block in prefetch(split_columns, rows, 2 * _SPLITTING_THREADS, _SPLITTING_THREADS):
+                yield block, [parse(cells) for parse, cells in zip(parsers, block.columns, strict=True)]
 
     is_empty = True
     for block, columns in parsed():
@@ -104,8 +109,11 @@ def read(dialect: Dialect, types: Mapping[int, pa.DataType]) -> dict[int, pa.Chu
 
 def read_timed(dialect: Dialect, time: int, values: list[int]) -> tuple[np.ndarray, list[np.ndarray]]:
     """Unix times in milliseconds and columns of watts, for the rows that have a time."""
-    columns = [Growing(np.int64), *(Growing(np.float32) for _ in values)]
-    for time_s, *columns_w in _blocks(dialect, [time, *values]):
+    blocks = _blocks(dialect, [time, *values])
+    first_block = next(blocks)
+    expected_rows = len(first_block[0]) * (dialect.path.stat().st_size // text.PIECE_BYTES + 1)
+    columns = [Growing(np.int64, expected_rows), *(Growing(np.float32, expected_rows) for _ in values)]
+    for time_s, *columns_w in chain([first_block], blocks):
         is_timed = ~np.isnan(time_s)
         rows = slice(None) if is_timed.all() else is_timed
         if (np.abs(time_s) > _MAX_UNIX_S).any():
