@@ -81,9 +81,8 @@ class RapcNet(nn.Module):
             x = relu(ConvBlock(128, 3, dilation=dilation, name=f"dilated{number}")(x, train))
         x = x.positions(0, x.length) if sliding else x
         h = jnp.concatenate([x.mean(axis=1), peak(x, 1)], axis=-1)  # Equation 7
-        outputs = {
-            "appliances": Branch(256, self.appliances, self.output_activation, name="appliance_branch")(h)[:, None]
-        }
+        appliances = Branch(256, self.appliances, self.output_activation, name="appliance_branch")(h)
+        outputs = {"appliances": appliances[:, None]}
         if self.residual:
             outputs["residual"] = Branch(64, 1, self.output_activation, name="residual_branch")(h)
         return {name: values.swapaxes(0, 1) for name, values in outputs.items()} if sliding else outputs

@@ -106,8 +106,9 @@ def split_unit(heading: str) -> tuple[str, Unit | None]:
     if not units or (units[0][1].name in ("A", "C") and has_word(words.POWER, words_of(heading))):
         return heading, None
     unit = units[0][1]
-    for text in [text for text, other in units if other == unit]:
-        heading = _without(heading, text)
+    for text, other in units:
+        if other == unit:
+            heading = _without(heading, text)
     return heading, unit
 
 

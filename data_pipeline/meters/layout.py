@@ -50,7 +50,11 @@ def _separator(timed_lines: list[str], zone: str | None) -> tuple[str, int, list
         width = max(counts, key=lambda width: (counts[width], width))
         _check_width(width)
         times = find_times(_columns(rows, width), zone) if width > 1 else []
-        others = [cell for cells in rows for at, cell in enumerate(cells) if times and at not in times[0].positions]
+        if not times:
+            continue
+        others: list[str] = []
+        for cells in rows:
+            others += [cell for at, cell in enumerate(cells) if at not in times[0].positions]
         if others and (separator != " " or any(map(is_number, others))):
             return separator, width, times
     return None

@@ -138,7 +138,8 @@ def _units(parts: Sequence[Series], options: Reading, notes: list[str]) -> list[
 def is_counter(energies: Sequence[Series], flag: str | None) -> bool:
     if flag:
         return flag == "counter"
-    shares = [share for share in (falling_share(series.values) for series in energies) if not np.isnan(share)]
+    shares = [falling_share(series.values) for series in energies]
+    shares = [share for share in shares if not np.isnan(share)]
     if shares and (max(shares) < 0.02 or min(shares) > 0.2):
         return max(shares) < 0.02
     raise InputError("the energy readings could be a running total or not. Give --energy counter or --energy interval.")

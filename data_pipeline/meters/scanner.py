@@ -120,8 +120,10 @@ class Scanner:
         self.tally.rows += int(is_timed.sum())
         crowded, lost = set(block.crowded), set(block.torn)
         untimed = np.flatnonzero(~is_timed).tolist()
-        for row in [row for row in untimed if block.lines[row]]:
+        for row in untimed:
             line = block.lines[row]
+            if not line:
+                continue
             if line.lower().startswith(loggers.CUT_OFF):
                 self.cut_off = line[:60]
             elif not (row in crowded or _REMARK.match(line) or self._is_header(block, row)):

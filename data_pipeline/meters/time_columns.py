@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -40,10 +41,11 @@ def joined(parts: Sequence[pa.Array]) -> pa.Array:
 def _with_date(head: Sequence[pa.Array], at: int) -> list[tuple[int, ...]]:
     """The sets of columns that could complete the clock times in column `at`, the longest first."""
     near = range(max(at - _MAX_WORDS + 1, 0), min(at + _MAX_WORDS, len(head)))
-    runs = [tuple(range(first, last + 1)) for first in near for last in near if first <= at <= last]
-    runs = sorted((run for run in runs if 1 < len(run) <= _MAX_WORDS), key=len, reverse=True)
-    pairs = [(other, at) for other in sorted(near, key=lambda other: abs(other - at + 0.1)) if other != at]
-    return [run for run in runs if len(run) > 2] + pairs
+    runs = [tuple(range(first, last + 1)) for first, last in combinations(near, 2) if first <= at <= last]
+    long_runs = sorted((run for run in runs if 2 < len(run) <= _MAX_WORDS), key=len, reverse=True)
+    # The nearest column comes first, and of two that are as near, the one on the left.
+    neighbours = sorted((other for other in near if other != at), key=lambda other: (abs(other - at), other))
+    return long_runs + [(other, at) for other in neighbours]
 
 
 def find_times(head: Sequence[pa.Array], zone: str | None = None) -> list[TimeColumns]:

@@ -36,10 +36,11 @@ class Forward:
             self._size = max(task.windows_per_call // task.windows_joined, 1)
         else:
             self._size = task.windows_per_call if task.geometry == task.training_geometry else task.batch_size
-        self.outputs = jax.jit(outputs)
-        if not tuned_for_cpu():
+        on_accelerator = not tuned_for_cpu()
+        if on_accelerator:
             self._size *= ACCELERATOR_CALL_FACTOR
-            self.outputs = jax.jit(row_by_row if estimates and task.windows_joined > 1 else outputs)
+        has_joined_rows = estimates and task.windows_joined > 1
+        self.outputs = jax.jit(row_by_row if on_accelerator and has_joined_rows else outputs)
 
     def batches(
         self, variables: Variables, numbers: dict[str, Array], windows: Callable[[np.ndarray], np.ndarray], count: int

@@ -9,6 +9,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +86,8 @@ def _reread_sketches(run: Run, name: str) -> dict[str, pd.Series]:
     with suppress(InputError, OSError):
         house, _ = selection.find_house(find_houses(run.data, reading=run.reading), name)
         whole = cache.load(house, run.config["period_s"])
-        parts = [part for parts in run.config["splits"].values() for part in parts if part["span"][0] == name]
+        every_part = chain.from_iterable(run.config["splits"].values())
+        parts = [part for part in every_part if part["span"][0] == name]
         if all(math.isclose(len(_within(whole, part["span"])), part["samples"], rel_tol=0.01) for part in parts):
             return {name: sketch(whole.time_ms, whole.aggregate_w)}
     return {}
@@ -151,6 +153,8 @@ def seen_notes(run: Run, houses: Sequence[House], parts: Sequence[Recording], wh
 
 def copied_notes(splits: Mapping[str, Sequence[Recording]]) -> list[str]:
     """What to say if a run's own test split is a copy, under another name, of samples that it learns from."""
+    if not splits["test"]:
+        return []
     sketches = {role: [sketch(part.time_ms, part.aggregate_w) for part in parts] for role, parts in splits.items()}
     return [
         f"{NOT_UNSEEN} data: some of the test samples are in the {split} split too, under another name."
