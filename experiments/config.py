@@ -10,7 +10,7 @@ from tyro.conf import Positional, arg
 from data_pipeline.labels import Labels
 from data_pipeline.meters.options import Reading
 from data_pipeline.sources.house import UkdaleMains
-from experiments.tables import PRESETS
+from experiments.presets import PRESETS
 from experiments.tasks import MODELS
 
 Edges = Literal["pad", "drop"]

@@ -13,8 +13,8 @@ import experiments
 from data_pipeline.sources import layouts
 from experiments.cli.main import VERBS, parse
 from experiments.config import Recipe
+from experiments.presets import PRESETS
 from experiments.runs import settings
-from experiments.tables import PRESETS
 from experiments.tasks import MODELS
 from tests.exports import PLAIN
 from tests.making import lighten

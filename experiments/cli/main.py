@@ -42,7 +42,7 @@ def _stream(config: Any) -> int:
     import pyarrow
 
     from data_pipeline.meters.text import PIECE_BYTES
-    from experiments.homes.streaming import stream_bytes
+    from experiments.commands.stream import stream_bytes
 
     # A stream parses a few lines at a time, and Arrow's own allocator would set aside far more than they need.
     pyarrow.set_memory_pool(pyarrow.system_memory_pool())

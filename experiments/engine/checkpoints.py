@@ -23,7 +23,7 @@ from data_pipeline.errors import InputError
 from experiments.engine import integrity
 from experiments.engine.devices import wait_for_hosts
 from experiments.engine.integrity import Arrays, damaged
-from experiments.writing import partial_beside, remove_folder, remove_partials
+from experiments.storage.writing import partial_beside, remove_folder, remove_partials
 
 MARKER = "_CHECKPOINT_METADATA"
 """The file by which a folder is known as a checkpoint."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.evaluation import formulas
-from experiments.evaluation.predictions import Predictions
+from experiments.storage.predictions import Predictions
 
 MEAN = "mean"
 JOINT = "all"

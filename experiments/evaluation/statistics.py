@@ -8,7 +8,7 @@ from scipy import stats
 
 from experiments.evaluation import metrics
 from experiments.evaluation.metrics import Sums
-from experiments.evaluation.predictions import Predictions
+from experiments.storage.predictions import Predictions
 
 MIN_DAYS = 5
 RESAMPLES = 2000

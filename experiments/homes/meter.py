@@ -17,7 +17,7 @@ from data_pipeline.resample import MAX_SILENCE_S, ZeroOrderHold
 from experiments.engine.members import take
 from experiments.inference import shipped
 from experiments.inference.model import Model
-from experiments.reports.text import path_text
+from experiments.storage.table_files import path_text
 
 MAX_SAMPLES = 120_000_000
 Columns = dict[str, np.ndarray]

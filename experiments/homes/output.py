@@ -15,8 +15,8 @@ import pyarrow.parquet
 from data_pipeline.errors import InputError
 from data_pipeline.files import atomic
 from experiments.homes.meter import Columns
-from experiments.reports.text import guarded
-from experiments.writing import check_writable
+from experiments.storage.table_files import guarded
+from experiments.storage.writing import check_writable
 
 _GROUP_ROWS = 1 << 18
 _TIME = pa.timestamp("ms", "UTC")

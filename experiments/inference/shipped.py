@@ -5,7 +5,7 @@ from pathlib import Path
 from data_pipeline.errors import InputError
 from experiments.engine.checkpoints import MARKER
 from experiments.inference.model import Model
-from experiments.runs.folder import Run
+from experiments.storage.run_folder import Run
 
 FOLDER = Path(__file__).with_name("weights")
 # REDD states no licence, so nothing that is shipped may come from it.

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from experiments.evaluation.metrics import JOINT
-from experiments.evaluation.predictions import ALWAYS_OFF, Predictions
 from experiments.reports.sheet import heading
 from experiments.reports.style import GREY, colour, legend, marker, panels, styled
+from experiments.storage.predictions import ALWAYS_OFF, Predictions
 
 MAX_PANELS = 24
 

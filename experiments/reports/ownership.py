@@ -9,7 +9,7 @@ from pathlib import Path
 from data_pipeline.errors import InputError
 from data_pipeline.files import atomic
 from experiments.reports import unlisted
-from experiments.writing import check_writable
+from experiments.storage.writing import check_writable
 
 RECEIPTS = ".nilmjax-written"
 """One line for every file written, as `sha256sum` prints it."""

@@ -13,7 +13,7 @@ import pandas as pd
 
 from experiments.reports import caveats, ownership
 from experiments.reports.sheet import Sheet, markdown_page
-from experiments.reports.text import csv_text
+from experiments.storage.table_files import csv_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

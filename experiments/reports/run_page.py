@@ -10,7 +10,7 @@ from experiments.evaluation.metrics import JOINT, MEAN
 from experiments.reports import figures
 from experiments.reports.page import Page, Picture
 from experiments.reports.sheet import Sheet, metric_sheet, summarise, with_cells
-from experiments.runs.folder import Run, scored_split
+from experiments.storage.run_folder import Run, scored_split
 
 JOINT_METRICS = ["target_sum_mae", "over_ratio", "violation_wh"]
 CURVES = f"Loss per epoch, for up to {figures.MAX_PANELS} models. Dotted lines are training, solid ones validation."

@@ -7,8 +7,8 @@ from typing import Any
 
 from experiments.formats import FORMAT, former_settings
 from experiments.runs import settings
-from experiments.runs.folder import Run, differences
 from experiments.runs.plan import Plan
+from experiments.storage.run_folder import Run, differences
 
 Kept = dict[str, dict[str, Any]]
 """For each model, the former values that stand in for its defaults."""

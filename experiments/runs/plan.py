@@ -23,8 +23,8 @@ from experiments.engine.task import Task
 from experiments.formats import identifying_settings
 from experiments.reports.caveats import REBUILT, REDUCED
 from experiments.runs import seen, settings
-from experiments.runs.folder import scored_split
-from experiments.runs.tuning import Source
+from experiments.runs.fine_tuning import Source
+from experiments.storage.run_folder import scored_split
 from experiments.tasks import task_named
 
 

@@ -1,29 +1,25 @@
 """A model's predictions and scores on some houses, written to a run folder."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline import selection
-from data_pipeline.errors import InputError
 from data_pipeline.files import write_text
 from data_pipeline.labels import Labels, label
 from data_pipeline.recording import Recording
-from data_pipeline.sources import data_notes
-from experiments.config import Edges, Evaluate
+from experiments.config import Edges
 from experiments.evaluation import metrics
-from experiments.evaluation.predictions import Predictions
 from experiments.inference.model import Model, member_label
-from experiments.progress import Progress, silent
+from experiments.progress import Progress
 from experiments.reports.gradient_pages import time_pictures
 from experiments.reports.run_page import run_page
-from experiments.reports.text import write_csv, write_parquet
-from experiments.runs import folder, plan, seen
-from experiments.runs.folder import Run
-from experiments.runs.tuning import shipped_seen_notes
+from experiments.storage import run_folder
+from experiments.storage.predictions import Predictions
+from experiments.storage.run_folder import Run
+from experiments.storage.table_files import write_csv, write_parquet
 
 
 def predict(model: Model, parts: Sequence[Recording], labels: Labels, edges: Edges, progress: Progress) -> Predictions:
@@ -74,43 +70,6 @@ def write_scores(out: Path, model: Model, parts: Sequence[Recording], progress: 
     write_parquet(out / "predictions.parquet", predictions.to_frame())
     write_csv(out / "metrics.csv", scores)
     write_csv(out / "history.csv", pd.DataFrame(model.history))
-    folder.add_notes(out, [*training_notes(model), *metrics.undefined_notes(scores)])
+    run_folder.add_notes(out, [*training_notes(model), *metrics.undefined_notes(scores)])
     page = run_page(Run(out))
     write_text(out / "report.html", replace(page, pictures=page.pictures + time_pictures(Run(out).gradients)).html())
-
-
-def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
-    """Score a trained run on other houses."""
-    source = Run(Path(config.run))
-    model = Model.load(source.file("model"))
-    if not config.test:
-        raise InputError("Name the houses to score with --test.")
-    scaling = model.task.scaling
-    data, reading = (config.data, config.reading) if config.data else (source.data, source.reading)
-    houses = plan.open_data(data, scaling.appliances, reading, config.ukdale_mains or source.ukdale_mains)
-    parts = plan.read_split(houses, config.test, scaling.period_s if config.resample else None)
-    selection.check_disjoint({"test": parts})
-    parts = plan.with_targets(parts, scaling.appliances, "test")
-    if config.edges == "drop":
-        plan.check_unpadded(model.task, parts)
-
-    notes = [*source.config["model_notes"], *(model.dead_notes or []), *data_notes(houses, parts)]
-    if parts[0].period_s != scaling.period_s:
-        notes.append(f"The model was trained at {scaling.period_s:g} s and is scored at {parts[0].period_s:g} s.")
-    seen_notes = seen.seen_notes(source, houses, parts)
-    if source.config["command"].get("fine_tune") == "shipped":
-        seen_notes += shipped_seen_notes(parts)
-    identity = source.config["identity"] | {"labels": config.labels, "edges": config.edges}
-    identity["data"] = identity["data"] | {"test": selection.fingerprint(parts)}
-    stored = {
-        "command": asdict(config),
-        "identity": identity | {"evaluation": True},
-        "period_s": parts[0].period_s,
-        "splits": source.config["splits"] | {"test": folder.describe(parts)},
-        "notes": list(dict.fromkeys([*notes, *seen_notes])),
-    }
-    out = Path(config.out)
-    with folder.claim(out, stored):
-        if not Run(out).finished:
-            write_scores(out, model, parts, progress)
-    return Run(out, later_notes=seen_notes)

@@ -21,8 +21,8 @@ from data_pipeline.errors import InputError
 from data_pipeline.recording import Recording
 from data_pipeline.sources import find_houses
 from data_pipeline.sources.house import House
-from experiments.reports.text import read_parquet, write_parquet
-from experiments.runs.folder import Run
+from experiments.storage.run_folder import Run
+from experiments.storage.table_files import read_parquet, write_parquet
 
 FILE = "sketches.parquet"
 NOT_UNSEEN = "Not a test on unseen"

@@ -1,4 +1,4 @@
-"""`nilm train`: a plan to a trained model and its run folder."""
+"""A plan to a trained model and its run folder."""
 
 import logging
 from contextlib import nullcontext, suppress
@@ -11,19 +11,19 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import InputError
-from experiments.config import Train
 from experiments.engine import checkpoints
-from experiments.engine.devices import join_hosts, wait_for_hosts
+from experiments.engine.devices import wait_for_hosts
 from experiments.engine.loop import History, Trainer, fit
 from experiments.engine.members import take
 from experiments.engine.state import State
 from experiments.inference.dead_outputs import dead_output_notes
 from experiments.inference.model import Model, member_label
 from experiments.progress import Progress, silent
-from experiments.runs import earlier, folder, seen
-from experiments.runs.folder import Run
-from experiments.runs.plan import Plan, plan
+from experiments.runs import seen
+from experiments.runs.plan import Plan
 from experiments.runs.scoring import write_scores
+from experiments.storage import run_folder
+from experiments.storage.run_folder import Run
 from experiments.tracing.recorder import Recorder, remove_record
 
 log = logging.getLogger("nilmjax")
@@ -87,7 +87,7 @@ def _stored_config(planned: Plan, out: Path) -> dict[str, Any]:
         "settings": planned.task.settings(),
         "data": [Path(path).resolve() for path in planned.config.data],
         "period_s": planned.task.scaling.period_s,
-        "splits": {role: folder.describe(parts) for role, parts in planned.splits.items()},
+        "splits": {role: run_folder.describe(parts) for role, parts in planned.splits.items()},
         "fine_tuned_from": earlier_run.path.resolve() if earlier_run else None,
         "model_notes": [note for note in planned.notes if not note.startswith(seen.NOT_UNSEEN)],
         "notes": notes,
@@ -110,7 +110,7 @@ def _trained_model(planned: Plan, out: Path, progress: Progress) -> Model:
 
 def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
     is_first_host = jax.process_index() == 0
-    with folder.claim(out, _stored_config(planned, out)) if is_first_host else nullcontext():
+    with run_folder.claim(out, _stored_config(planned, out)) if is_first_host else nullcontext():
         wait_for_hosts("claimed")
         model = _trained_model(planned, out, progress)
         dead_notes = model.dead_notes or []
@@ -118,17 +118,8 @@ def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
         if is_first_host:
             _remove_checkpoints(out)
         if is_first_host and not Run(out).finished:
-            folder.add_notes(out, [*planned.resuming_notes, *dead_notes], model_notes=dead_notes)
+            run_folder.add_notes(out, [*planned.resuming_notes, *dead_notes], model_notes=dead_notes)
             seen.write_sketches(out, planned.splits)
-            write_scores(out, model, folder.scored_split(planned.splits), progress)
+            write_scores(out, model, run_folder.scored_split(planned.splits), progress)
     wait_for_hosts("scored")
     return Run(out, later_notes=[*planned.resuming_notes, *dead_notes])
-
-
-def train(config: Train, progress: Progress = silent) -> Run:
-    """Train and score a model. A folder that holds this same run is resumed, or returned if it is finished."""
-    if config.hosts:
-        join_hosts(config.hosts)
-    planned, out = plan(config), Path(config.out)
-    kept = earlier.kept_settings(planned, lambda _: out)
-    return run_plan(earlier.keeping(planned, kept), out, progress)

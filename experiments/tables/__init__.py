@@ -1,5 +1,1 @@
-"""The papers' tables and the project's benchmarks as data, and the launcher that runs them."""
-
-from experiments.tables import dense, gru_bert, rapc_net
-
-PRESETS = dense.PRESETS | rapc_net.PRESETS | gru_bert.PRESETS
+"""A table's preset to the runs that it needs, and those runs to its page."""

@@ -10,9 +10,9 @@ from data_pipeline.appliances import canonical
 from data_pipeline.errors import InputError
 from data_pipeline.sources import find_houses
 from experiments.config import Table, Train
+from experiments.presets import PRESETS
+from experiments.presets.spec import Preset, Row, Split
 from experiments.runs import settings
-from experiments.tables import PRESETS
-from experiments.tables.spec import Preset, Row, Split
 from experiments.tasks import task_named
 
 

@@ -7,18 +7,18 @@ from importlib.resources import files
 import pandas as pd
 
 from data_pipeline.labels import rule
+from experiments.evaluation.comparison import join
 from experiments.evaluation.metrics import JOINT, MEAN
-from experiments.evaluation.predictions import ALWAYS_OFF, Predictions
 from experiments.inference.model import member_label
+from experiments.presets import PRESETS
+from experiments.presets.spec import Preset
 from experiments.reports import figures, run_page
 from experiments.reports.caveats import EXCERPT, REBUILT, REDUCED
 from experiments.reports.page import Page, Picture
 from experiments.reports.sheet import metric_sheet, summarise, with_cells
-from experiments.runs.comparison import join
-from experiments.runs.folder import Run
-from experiments.tables import PRESETS
+from experiments.storage.predictions import ALWAYS_OFF, Predictions
+from experiments.storage.run_folder import Run
 from experiments.tables.narrowing import Job, Narrowed
-from experiments.tables.spec import Preset
 from experiments.tasks import task_named
 
 OURS = "ours"
@@ -28,7 +28,7 @@ Done = list[tuple[Job, Run]]
 
 def published(name: str) -> pd.DataFrame:
     """Long rows. The source is `paper`, or `paper, quoted` for numbers that the paper took from others."""
-    with (files("experiments.tables") / "published" / f"{PRESETS[name].published or name}.csv").open("rb") as file:
+    with (files("experiments.presets") / "published" / f"{PRESETS[name].published or name}.csv").open("rb") as file:
         wide = pd.read_csv(file, dtype=str)
     long = wide.melt(["model", "source", "appliance"], var_name="metric", value_name="cell").dropna()
     numbers = long["cell"].str.partition(" ± ")

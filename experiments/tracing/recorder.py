@@ -10,9 +10,9 @@ from data_pipeline.windows import Windows
 from experiments.engine.members import Member
 from experiments.engine.state import State
 from experiments.engine.task import Task
-from experiments.reports.text import read_csv, write_csv
+from experiments.storage.table_files import read_csv, write_csv
+from experiments.storage.writing import remove_partials
 from experiments.tracing.probe import Probe
-from experiments.writing import remove_partials
 
 BATCHES = 2
 

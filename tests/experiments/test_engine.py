@@ -16,8 +16,8 @@ from experiments.engine.loop import Trainer, fit
 from experiments.engine.members import Member, take
 from experiments.engine.state import DIVERGED, RUNNING, STOPPED, end_epoch, learning_rate
 from experiments.engine.task import Task
+from experiments.presets import PRESETS
 from experiments.runs.settings import parse
-from experiments.tables import PRESETS
 from experiments.tasks import task_named
 from tests.making import random_batch, random_variables
 

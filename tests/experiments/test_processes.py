@@ -21,7 +21,7 @@ import experiments
 from experiments.cluster import each_of
 from experiments.engine import checkpoints
 from experiments.progress import silent
-from experiments.runs.folder import claim
+from experiments.storage.run_folder import claim
 from tests.exports import EXPORTS
 
 # JAX has no setting for the address of its CPU collectives, so it is given here.

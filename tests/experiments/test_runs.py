@@ -214,6 +214,6 @@ def test_help_lists_every_table_without_importing_jax():
     script = "import sys\nfrom experiments.cli.main import main\ntry: main(['table', '--help'])\n"
     script += "finally: print('jax' in sys.modules)"
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    from experiments.tables import PRESETS
+    from experiments.presets import PRESETS
 
     assert all(f"{name}:" in out for name in PRESETS) and out.endswith("False\n")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from experiments.evaluation import metrics, statistics
-from experiments.evaluation.predictions import Predictions
+from experiments.storage.predictions import Predictions
 
 THRESHOLDS_W = {"fridge": 50.0, "kettle": 2000.0}
 

@@ -22,8 +22,9 @@ from experiments.engine import checkpoints
 from experiments.engine.members import Member, stack
 from experiments.inference.dead_outputs import dead_output_notes
 from experiments.inference.model import Model
-from experiments.runs import folder, seen, training
+from experiments.runs import seen, training
 from experiments.runs.plan import open_data, plan, read_split
+from experiments.storage import run_folder
 from experiments.tasks.electricity import Electricity
 from experiments.tasks.rapc import Rapc
 from tests.making import lighten, recording
@@ -40,7 +41,7 @@ def set_defaults(patch, defaults):
 def as_format_2(patch):
     """Runs that are begun under this patch have the format number and the defaults of release 0.2.0."""
     set_defaults(patch, FORMER)
-    patch.setattr(folder, "FORMAT", 2)
+    patch.setattr(run_folder, "FORMAT", 2)
     patch.setattr(seen, "write_sketches", lambda *_: None)
 
 
@@ -142,8 +143,8 @@ def test_a_killed_old_run_resumes_under_its_own_values_and_gets_its_notes(old, c
 @pytest.mark.parametrize(
     ("module", "command"),
     [
-        ("experiments.runs.crossval", "crossval rapc --houses 2 3 9"),
-        ("experiments.tables.launcher", "table rapc-7 --models rapc --train 2 --val 9 --test 20"),
+        ("experiments.commands.crossval", "crossval rapc --houses 2 3 9"),
+        ("experiments.commands.table", "table rapc-7 --models rapc --train 2 --val 9 --test 20"),
     ],
 )
 def test_every_run_of_an_old_table_or_cross_validation_keeps_its_values(
@@ -162,7 +163,7 @@ def test_every_run_of_an_old_table_or_cross_validation_keeps_its_values(
     asked = []
     monkeypatch.setattr(f"{module}.run_plan", lambda planned, out, _: asked.append((planned, out)))
     monkeypatch.setattr("experiments.tables.pages.results_page", stop)
-    monkeypatch.setattr("experiments.runs.crossval._summary", stop)
+    monkeypatch.setattr("experiments.commands.crossval._summary", stop)
     assert nilm(line)[0] == 130
     assert asked[0][1] == begun and all(planned.task.settings().items() >= FORMER.items() for planned, _ in asked)
 

@@ -9,7 +9,7 @@ import pytest
 
 import experiments
 from data_pipeline.resample import Channel
-from experiments.homes import streaming
+from experiments.commands.stream import stream_bytes
 from experiments.homes.stream_predictor import StreamPredictor
 from experiments.inference import shipped
 from tests.exports import PLAIN, TIMES, WATTS, iso, rows
@@ -87,6 +87,6 @@ def test_a_replayed_hour_gets_no_second_estimates():
 def test_a_stream_takes_a_files_flags_and_utf_16_in_any_pieces():
     data = rows(lambda t, w: f"{t:%y%m%d%H%M%S};{w / 1000};7", TIMES[:30], WATTS[:30]).encode("utf-16")
     config = experiments.Stream(dates="year-first", unit="kW", column="column 2")
-    estimates = list(streaming.stream_bytes(config, (data[at : at + 101] for at in range(0, len(data), 101))))
+    estimates = list(stream_bytes(config, (data[at : at + 101] for at in range(0, len(data), 101))))
     assert estimates[0]["timestamp"] == iso(TIMES[0])
     assert [estimate["aggregate"] for estimate in estimates] == pytest.approx(WATTS[:30])

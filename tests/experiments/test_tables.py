@@ -6,9 +6,9 @@ import pytest
 
 import experiments
 from data_pipeline.sources import layouts
+from experiments.presets import PRESETS
 from experiments.reports.sheet import Sheet
-from experiments.reports.text import read_csv, write_csv
-from experiments.tables import PRESETS
+from experiments.storage.table_files import read_csv, write_csv
 from experiments.tables.narrowing import narrow
 from experiments.tables.pages import published
 from tests.making import lighten

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from data_pipeline.sources.refit import HOUSES
-from experiments.tables import gru_bert
-from experiments.tables.spec import Preset, Row, Split
+from experiments.presets import gru_bert
+from experiments.presets.spec import Preset, Row, Split
 
 _REFIT_TRAINING = tuple(str(house) for house in HOUSES if house not in (2, 9, 20))
 _SPLITS = {

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from data_pipeline.appliances import APPLIANCES
-from experiments.tables.spec import Preset, Row, Split
+from experiments.presets.spec import Preset, Row, Split
 
 UKDALE = Split("ukdale", ("1:0%..80%", "3", "4", "5"), ("1:80%..100%",), ("2",), 1500)
 # The paper validates on house 2, which also trains. Its segment 2 holds a dishwasher cycle and is kept out.

@@ -10,6 +10,8 @@ import pandas as pd
 from data_pipeline import selection
 from data_pipeline.errors import InputError
 from data_pipeline.sources import find_houses
+from experiments.commands.evaluate import evaluate
+from experiments.commands.train import train
 from experiments.config import Evaluate, Train, Weights
 from experiments.engine import checkpoints
 from experiments.inference import shipped
@@ -19,10 +21,8 @@ from experiments.reports.ownership import check_folder
 from experiments.reports.page import Page
 from experiments.reports.run_page import merged_notes
 from experiments.reports.sheet import metric_sheet, summarise, with_cells
-from experiments.runs.folder import check_same
 from experiments.runs.plan import plan
-from experiments.runs.scoring import evaluate
-from experiments.runs.training import train
+from experiments.storage.run_folder import check_same
 
 
 def _check_replaceable(path: Path) -> None:

@@ -12,20 +12,21 @@ import pandas as pd
 
 from data_pipeline.scaling import Scaling
 from experiments.cluster import all_of
+from experiments.commands.evaluate import evaluate
 from experiments.config import Evaluate, Table
 from experiments.engine.loop import steps_per_epoch
 from experiments.evaluation import complexity
+from experiments.presets import PRESETS
+from experiments.presets.spec import Preset
 from experiments.progress import Progress, silent
 from experiments.reports.page import Page, check_out
 from experiments.reports.sheet import Sheet
 from experiments.runs import earlier, settings
-from experiments.runs.folder import Run, scored_split
 from experiments.runs.plan import Plan, plan
-from experiments.runs.scoring import evaluate
 from experiments.runs.training import run_plan
-from experiments.tables import PRESETS, pages
+from experiments.storage.run_folder import Run, scored_split
+from experiments.tables import pages
 from experiments.tables.narrowing import Job, Narrowed, narrow
-from experiments.tables.spec import Preset
 from experiments.tasks import task_named
 
 log = logging.getLogger("nilmjax")

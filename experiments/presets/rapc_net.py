@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from experiments.tables.spec import Preset, Row, Split
+from experiments.presets.spec import Preset, Row, Split
 
 HOUSE_9 = Split(
     "refit", ("9:2014-09-01..2014-09-24",), ("9:2014-09-25..2014-09-30",), ("9:2015-04-12..2015-04-16",), 24

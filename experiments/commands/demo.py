@@ -1,9 +1,9 @@
 """`nilm demo`."""
 
+from experiments.commands.train import train
 from experiments.config import Demo, Train
 from experiments.progress import Progress, silent
-from experiments.runs.folder import Run
-from experiments.runs.training import train
+from experiments.storage.run_folder import Run
 
 # A fraction of the full recipe, so that a minute or two is enough.
 SETTINGS = ("steps_per_epoch=250",)

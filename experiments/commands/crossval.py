@@ -14,8 +14,9 @@ from experiments.progress import Progress, silent
 from experiments.reports import run_page
 from experiments.reports.page import Page, check_out
 from experiments.reports.sheet import interval_cells, metric_sheet, summarise, with_cells
-from experiments.runs import earlier, folder, plan
+from experiments.runs import earlier, plan
 from experiments.runs.training import run_plan
+from experiments.storage import run_folder
 
 
 def _folds(config: Crossval) -> dict[str, Train]:
@@ -32,7 +33,7 @@ def _folds(config: Crossval) -> dict[str, Train]:
     return folds
 
 
-def _summary(config: Crossval, runs: dict[str, folder.Run]) -> Page:
+def _summary(config: Crossval, runs: dict[str, run_folder.Run]) -> Page:
     scores = pd.concat([run.metrics.assign(house=house) for house, run in runs.items()], ignore_index=True)
     shown = run_page.appliance_metrics(config.labels)
     per_house = with_cells(summarise(scores[scores["appliance"] == MEAN], ["house", "model"]))
@@ -58,7 +59,7 @@ def crossval(config: Crossval, progress: Progress = silent) -> Page:
         kept |= earlier.kept_settings(plan.plan(fold), lambda planned: planned.config.out)
     for fold in folds.values():
         if fold.out.exists():
-            folder.check_same(fold.out, earlier.keeping(plan.plan(fold), kept).identity())
+            run_folder.check_same(fold.out, earlier.keeping(plan.plan(fold), kept).identity())
     runs = {
         house: run_plan(earlier.keeping(plan.plan(fold), kept), fold.out, progress) for house, fold in folds.items()
     }

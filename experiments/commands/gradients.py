@@ -11,7 +11,7 @@ from experiments.progress import Progress, silent
 from experiments.reports import gradient_pages
 from experiments.reports.page import Page, check_out
 from experiments.runs import plan, settings
-from experiments.runs.folder import Run
+from experiments.storage.run_folder import Run
 from experiments.tasks.rapc import Rapc
 from experiments.tracing import plane
 from experiments.tracing.probe import Probe

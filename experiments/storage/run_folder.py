@@ -19,10 +19,10 @@ from data_pipeline.files import write_text
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 from data_pipeline.sources.house import UkdaleMains
-from experiments.evaluation.predictions import Predictions
 from experiments.formats import FORMAT, check_format
-from experiments.reports.text import read_csv, read_parquet
-from experiments.writing import check_writable, is_partial, remove_partials
+from experiments.storage.predictions import Predictions
+from experiments.storage.table_files import read_csv, read_parquet
+from experiments.storage.writing import check_writable, is_partial, remove_partials
 
 _LOCK = ".lock"
 _PACKAGES = ("nilmjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")

@@ -18,9 +18,9 @@ from experiments.engine.members import Member, take
 from experiments.engine.task import Task, Variables
 from experiments.inference import shipped
 from experiments.inference.model import Model
-from experiments.reports.text import path_text
 from experiments.runs import seen
-from experiments.runs.folder import Run
+from experiments.storage.run_folder import Run
+from experiments.storage.table_files import path_text
 
 # These say how a model is trained. Every other setting shapes its network, and so stays as it was.
 _RECIPE = ("learning_rate", "epochs", "batch_size", "steps_per_epoch", "augmentation", "precision", "val_stride")

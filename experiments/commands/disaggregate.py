@@ -25,7 +25,7 @@ from experiments.progress import Progress, silent
 from experiments.reports import meter_page
 from experiments.reports.ownership import check_html_out
 from experiments.reports.page import Page
-from experiments.reports.text import path_text
+from experiments.storage.table_files import path_text
 
 log = logging.getLogger("nilmjax")
 

@@ -1,19 +1,16 @@
-"""`nilm inspect`, `nilm simulate` and `nilm download`: verbs that need no model."""
-
-from dataclasses import replace
-from pathlib import Path
+"""`nilm inspect`."""
 
 import numpy as np
 import pandas as pd
 
-from data_pipeline import archives, cache, selection
+from data_pipeline import cache, selection
 from data_pipeline.activations import ActivationFinder
 from data_pipeline.appliances import DEFAULT_THRESHOLD_W, THRESHOLDS_W
 from data_pipeline.labels import label
 from data_pipeline.recording import DAY_MS, Recording
 from data_pipeline.resample import MAX_SILENCE_S
-from data_pipeline.sources import data_notes, find_houses, layouts
-from experiments.config import Download, Inspect, Simulate
+from data_pipeline.sources import data_notes, find_houses
+from experiments.config import Inspect
 from experiments.progress import Progress, silent
 from experiments.reports.page import Page
 from experiments.reports.sheet import Sheet
@@ -88,14 +85,3 @@ def inspect(config: Inspect, progress: Progress = silent) -> Page:
     else:
         notes.append("No appliance is metered. `nilm disaggregate` estimates them from the home's readings.")
     return Page(str(config.path), list(dict.fromkeys(notes)), sheets, data=data)
-
-
-def simulate(config: Simulate, progress: Progress = silent) -> Path:
-    """Write simulated houses, and return their folder."""
-    return layouts.write(Path(config.out), config.layout, config.houses, config.days, config.start, config.seed)
-
-
-def download(config: Download, progress: Progress = silent) -> Path:
-    """Fetch, check and unpack a data set, and return its folder."""
-    archive = archives.ARCHIVES[config.dataset]
-    return archives.fetch(replace(archive, url=config.url or archive.url), Path(config.out), progress)

@@ -1,0 +1,12 @@
+"""`nilm simulate`."""
+
+from pathlib import Path
+
+from data_pipeline.sources import layouts
+from experiments.config import Simulate
+from experiments.progress import Progress, silent
+
+
+def simulate(config: Simulate, progress: Progress = silent) -> Path:
+    """Write simulated houses, and return their folder."""
+    return layouts.write(Path(config.out), config.layout, config.houses, config.days, config.start, config.seed)

@@ -1,0 +1,1 @@
+"""What is kept on disk: run folders, their tables, and writing that survives a kill."""
