@@ -1,30 +1,51 @@
-"""The appliances that the papers study, and the names that data sets give them."""
+"""The appliances that the papers study, their thresholds, and the names that data sets give them."""
 
 import unicodedata
 
 import numpy as np
+from jaxtyping import Real
 
-APPLIANCES = ("fridge", "washing_machine", "dishwasher", "microwave", "kettle")
-
-# RAPC-Net's Table 1. GRU+BERT's Table 2 has the same values.
-THRESHOLDS_W = dict(zip(APPLIANCES, (50.0, 20.0, 10.0, 200.0, 2000.0), strict=True))
+# An appliance is ON from this power. RAPC-Net's Table 1 and GRU+BERT's Table 2 give the same values.
+THRESHOLDS_W = {
+    "fridge": 50.0,
+    "washing_machine": 20.0,
+    "dishwasher": 10.0,
+    "microwave": 200.0,
+    "kettle": 2000.0,
+}
+APPLIANCES = tuple(THRESHOLDS_W)
+# This is the threshold of any other appliance.
 DEFAULT_THRESHOLD_W = 20.0
+_MAX_RUNNING_W = 200
 
-_SPELLINGS = {name.replace("_", ""): name for name in APPLIANCES} | {
-    "refrigerator": "fridge",
+# The keys are written without spaces or underscores.
+_SPELLINGS = {
+    "washingmachine": "washing_machine",
     "washer": "washing_machine",
     "washerdryer": "washing_machine",
+    "fridge": "fridge",
+    "refrigerator": "fridge",
+    "dishwasher": "dishwasher",
+    "microwave": "microwave",
+    "kettle": "kettle",
 }
+# These are Unicode's letters, marks and numbers. Marks count because many scripts write their vowels with them.
+_WORD_CATEGORIES = ("L", "M", "N")
 
 
-def running_w(thresholds_w: np.ndarray) -> np.ndarray:
-    """The power from which an appliance is at work. Many kettles never reach the threshold that scores them."""
-    return np.minimum(thresholds_w, 200)
+def running_w(threshold_w: Real[np.ndarray, "appliances"]) -> Real[np.ndarray, "appliances"]:
+    """Return the power, in watts, from which each appliance with these thresholds is taken to be at work.
+
+    It is the threshold or 200 W, whichever is lower, because many kettles never reach the 2,000 W that scores them.
+    """
+    return np.minimum(threshold_w, _MAX_RUNNING_W)
 
 
 def canonical(name: str) -> str:
-    """A column's or an appliance's name in snake case: `Dish Washer` is `dishwasher`."""
-    letters = unicodedata.normalize("NFC", name.lower())
-    # Marks are kept with letters and numbers, as many scripts write their vowels with them.
-    words = "".join(letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in letters).split()
+    """Return a column's or an appliance's name in snake case, and in our spelling: `Dish Washer` is `dishwasher`."""
+    characters = []
+    for character in unicodedata.normalize("NFC", name.lower()):
+        is_in_word = unicodedata.category(character).startswith(_WORD_CATEGORIES)
+        characters.append(character if is_in_word else " ")
+    words = "".join(characters).split()
     return _SPELLINGS.get("".join(words), "_".join(words))

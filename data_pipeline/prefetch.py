@@ -1,4 +1,4 @@
-"""Batches made ahead of their use, on host threads."""
+"""Makes batches on background threads, while the previous ones are in use."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -6,15 +6,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Job = TypeVar("Job")
-Made = TypeVar("Made")
+Result = TypeVar("Result")
 
 
 def prefetch(
-    make: Callable[[Job], Made], jobs: Iterable[Job], depth: int = 2, threads: int = 1
-) -> Generator[Made, None, None]:
-    """`map(make, jobs)`, at most `depth` results ahead. Closing the generator ends the threads."""
+    make: Callable[[Job], Result], jobs: Iterable[Job], depth: int = 2, threads: int = 1
+) -> Generator[Result, None, None]:
+    """Yield `make(job)` for each job in order, and work on up to `depth` later jobs in the meantime.
+
+    An error in `make` is raised when its result is due. Closing the generator ends the threads.
+    """
     with ThreadPoolExecutor(threads, thread_name_prefix="nilm-prefetch") as pool:
-        pending: deque[Future[Made]] = deque()
+        pending: deque[Future[Result]] = deque()
         for job in jobs:
             pending.append(pool.submit(make, job))
             if len(pending) > depth:

@@ -1,61 +1,103 @@
-"""What a model needs to know of its training data."""
+"""The statistics of a model's training data, with which it scales its inputs and outputs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import TypeVar
 
 import numpy as np
+from jaxtyping import Float
 
 from data_pipeline.appliances import APPLIANCES, THRESHOLDS_W
 from data_pipeline.labels import UKDALE_RULES, Labelled, rule
 
+# Models divide by these statistics, so none may be smaller than this.
+_MIN_SCALE_W = 1.0
+
+Value = TypeVar("Value")
+
+
+def _repeat_to_length(values: Sequence[Value], length: int) -> tuple[Value, ...]:
+    return tuple(islice(cycle(values), length))
+
 
 @dataclass(frozen=True)
 class Scaling:
-    """Sequences hold one value per appliance. The defaults describe a nominal house, for untrained models."""
+    """What a model knows of its training data. Each sequence holds one value for each appliance.
+
+    The defaults describe a nominal house, for models that have not been trained. Saved models store the fields under
+    these names, so renaming one needs a migration.
+    """
 
     appliances: Sequence[str] = APPLIANCES
+    """The names of the appliances, in the order of the model's outputs."""
     period_s: float = 8.0
+    """The time between two samples."""
     aggregate_mean_w: float = 500.0
+    """The mean of the aggregate, which is the power of the whole home."""
     aggregate_std_w: float = 800.0
+    """The standard deviation of the aggregate."""
     residual_std_w: float = 700.0
+    """The standard deviation of the residual, which is the aggregate minus the target appliances."""
     std_w: Sequence[float] = (45.0, 200.0, 300.0, 70.0, 220.0)
+    """The standard deviation of each appliance's power."""
     on_ratio: Sequence[float] = (0.4, 0.04, 0.05, 0.004, 0.007)
+    """The share of its known samples in which each appliance is ON."""
     threshold_w: Sequence[float] = tuple(THRESHOLDS_W.values())
+    """The power from which each appliance is ON."""
     limit_w: Sequence[float] = tuple(UKDALE_RULES[name].limit_w for name in APPLIANCES)
+    """Each appliance's highest power: its limit in GRU+BERT's Table 2, or else its peak in the training data."""
     on_weight: Sequence[float] = tuple(UKDALE_RULES[name].on_weight for name in APPLIANCES)
+    """Each appliance's weight of the ON term in GRU+BERT's loss."""
 
     @classmethod
     def nominal(cls, count: int) -> "Scaling":
-        """The nominal house with `count` appliances, which repeat after the fifth."""
-        lists = {name: value for name, value in vars(cls()).items() if isinstance(value, tuple)}
-        return replace(cls(), **{name: (value * count)[:count] for name, value in lists.items()})  # type: ignore[arg-type]
+        """Return the nominal house with `count` appliances. After the fifth, the same five repeat."""
+        house = cls()
+        return cls(
+            appliances=_repeat_to_length(house.appliances, count),
+            std_w=_repeat_to_length(house.std_w, count),
+            on_ratio=_repeat_to_length(house.on_ratio, count),
+            threshold_w=_repeat_to_length(house.threshold_w, count),
+            limit_w=_repeat_to_length(house.limit_w, count),
+            on_weight=_repeat_to_length(house.on_weight, count),
+        )
 
     @property
     def thresholds_w(self) -> dict[str, float]:
+        """Each appliance's threshold, by its name."""
         return dict(zip(self.appliances, self.threshold_w, strict=True))
 
 
-def _spread(watts: np.ndarray) -> float:
-    return max(float(np.nanstd(watts, dtype=np.float64)), 1.0)
+def _std_w(watts: Float[np.ndarray, "samples"]) -> float:
+    """Return the standard deviation of the known samples."""
+    return max(float(np.nanstd(watts, dtype=np.float64)), _MIN_SCALE_W)
 
 
 def measure(training: Sequence[Labelled], thresholds_w: Mapping[str, float]) -> Scaling:
-    """Statistics of the training split. The first house decides the period and Table 2's rules."""
+    """Measure the statistics of a training split. Its first house decides the period and which rules apply."""
     first = training[0].recording
     aggregate_w = np.concatenate([part.recording.aggregate_w for part in training])
-    target_w = np.concatenate([part.recording.appliance_w for part in training])
-    on = sum(part.on.sum(axis=0) for part in training)
+    appliance_w = np.concatenate([part.recording.appliance_w for part in training])
+    residual_std_w = _std_w(np.maximum(aggregate_w - np.nansum(appliance_w, axis=1), 0))
+
+    on_counts = sum(part.on.sum(axis=0) for part in training)
+    known_counts = (~np.isnan(appliance_w)).sum(axis=0)
+
     rules = [rule(first.house, name) for name in first.appliances]
-    peaks_w = np.maximum(np.nanmax(target_w, axis=0), 1.0)
+    rule_limit_w = np.array([appliance_rule.limit_w for appliance_rule in rules], np.float64)
+    peak_w = np.maximum(np.nanmax(appliance_w, axis=0), _MIN_SCALE_W)
+    limit_w = np.where(np.isfinite(rule_limit_w), rule_limit_w, peak_w)
+
     return Scaling(
         appliances=list(first.appliances),
         period_s=first.period_s,
         aggregate_mean_w=float(aggregate_w.mean(dtype=np.float64)),
-        aggregate_std_w=_spread(aggregate_w),
-        residual_std_w=_spread(np.maximum(aggregate_w - np.nansum(target_w, axis=1), 0)),
-        std_w=[_spread(column) for column in target_w.T],
-        on_ratio=(on / (~np.isnan(target_w)).sum(axis=0)).tolist(),
+        aggregate_std_w=_std_w(aggregate_w),
+        residual_std_w=residual_std_w,
+        std_w=[_std_w(column_w) for column_w in appliance_w.T],
+        on_ratio=(on_counts / known_counts).tolist(),
         threshold_w=[thresholds_w[name] for name in first.appliances],
-        limit_w=[float(r.limit_w if r.limit_w < np.inf else w) for r, w in zip(rules, peaks_w, strict=True)],
-        on_weight=[float(r.on_weight) for r in rules],
+        limit_w=limit_w.tolist(),
+        on_weight=[float(appliance_rule.on_weight) for appliance_rule in rules],
     )

@@ -7,9 +7,8 @@ from typing import Annotated, Literal, get_origin, get_type_hints
 
 from tyro.conf import Positional, arg
 
-from data_pipeline.labels import Labels
+from data_pipeline.choices import Labels, UkdaleMains
 from data_pipeline.meters.options import Reading
-from data_pipeline.sources.house import UkdaleMains
 from experiments.presets import PRESETS
 from experiments.tasks import MODELS
 

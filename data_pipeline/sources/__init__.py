@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from data_pipeline.choices import UkdaleMains
 from data_pipeline.errors import InputError
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 from data_pipeline.sources import channels, nilmtk, redd, refit, table
-from data_pipeline.sources.house import House, UkdaleMains
+from data_pipeline.sources.house import House
 
 LAYOUTS = (refit, channels, redd, nilmtk, table)
 SIMULATED = "Simulated data: these numbers say nothing about real homes."

@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 
 SIMULATED_MARKER = "SIMULATED.txt"
-UkdaleMains = Literal["active", "channel-1"]
 
 
 @dataclass(frozen=True)

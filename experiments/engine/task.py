@@ -10,8 +10,7 @@ import optax
 from jax import Array
 from jax.typing import DTypeLike
 
-from data_pipeline.augmentation import Augmentation
-from data_pipeline.labels import Labels
+from data_pipeline.choices import Augmentation, Labels
 from data_pipeline.scaling import Scaling
 from data_pipeline.windows import Batch, Geometry, Targets
 

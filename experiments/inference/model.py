@@ -11,9 +11,9 @@ from flax.traverse_util import unflatten_dict
 
 from data_pipeline.appliances import canonical
 from data_pipeline.errors import InputError
+from data_pipeline.inference_windows import InferenceWindows
 from data_pipeline.recording import Recording
 from data_pipeline.scaling import Scaling
-from data_pipeline.windows import InferenceWindows
 from experiments.engine import checkpoints
 from experiments.engine.forward import Forward
 from experiments.engine.members import Member, take

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from data_pipeline.appliances import APPLIANCES
-from data_pipeline.labels import Labels
-from data_pipeline.sources.house import UkdaleMains
+from data_pipeline.choices import Labels, UkdaleMains
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,13 @@ import numpy as np
 from data_pipeline import scaling, selection
 from data_pipeline.appliances import APPLIANCES, canonical
 from data_pipeline.augmentation import Augmented
+from data_pipeline.choices import UkdaleMains
 from data_pipeline.errors import InputError
 from data_pipeline.labels import Labelled, label
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 from data_pipeline.sources import data_notes, find_houses, layouts
-from data_pipeline.sources.house import House, UkdaleMains
+from data_pipeline.sources.house import House
 from data_pipeline.windows import Geometry, Windows
 from experiments.config import Train
 from experiments.engine.members import Member

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from data_pipeline.choices import Labels
 from data_pipeline.files import write_text
-from data_pipeline.labels import Labels, label
+from data_pipeline.labels import label
 from data_pipeline.recording import Recording
 from experiments.config import Edges
 from experiments.evaluation import metrics

@@ -14,11 +14,11 @@ import filelock
 import pandas as pd
 
 from data_pipeline import selection
+from data_pipeline.choices import UkdaleMains
 from data_pipeline.errors import InputError
 from data_pipeline.files import write_text
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
-from data_pipeline.sources.house import UkdaleMains
 from experiments.formats import FORMAT, check_format
 from experiments.storage.predictions import Predictions
 from experiments.storage.table_files import read_csv, read_parquet

@@ -11,7 +11,7 @@ import optax
 from jax import Array
 
 from data_pipeline.appliances import running_w
-from data_pipeline.augmentation import Augmentation
+from data_pipeline.choices import Augmentation
 from data_pipeline.errors import InputError
 from data_pipeline.windows import Geometry, Targets
 from experiments.engine.task import Outputs, Task, Variables

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from data_pipeline import cache, scaling
 from data_pipeline.appliances import THRESHOLDS_W
-from data_pipeline.labels import label, settle
+from data_pipeline.labels import label, smooth_states
 from data_pipeline.sources import find_houses
 from tests.making import recording
 
@@ -16,7 +16,9 @@ from tests.making import recording
 def test_settling_agrees_with_text_substitution(states, min_on, min_off):
     bridged = re.sub("(?<=1)0+(?=1)", lambda gap: "1" * len(gap[0]) if len(gap[0]) <= min_off else gap[0], states)
     expected = re.sub("1+", lambda run: run[0] if len(run[0]) >= min_on else "0" * len(run[0]), bridged)
-    assert settle(np.array(list(states)) == "1", min_on, min_off).tolist() == [state == "1" for state in expected]
+    assert smooth_states(np.array(list(states)) == "1", min_on, min_off).tolist() == [
+        state == "1" for state in expected
+    ]
 
 
 def test_ukdale_is_clipped_and_counts_seconds_where_redd_counts_rows():

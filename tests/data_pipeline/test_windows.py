@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from data_pipeline.inference_windows import InferenceWindows
 from data_pipeline.labels import label
 from data_pipeline.prefetch import prefetch
-from data_pipeline.windows import Geometry, InferenceWindows, Windows
+from data_pipeline.windows import Geometry, Windows
 from tests.making import recording
 
 bins = st.sets(st.integers(0, 70), min_size=20).map(sorted)
