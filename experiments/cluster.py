@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from data_pipeline.errors import InputError
+from experiments.engine.compiling import keep_compilations, keeps_compilations
 from experiments.progress import Progress, silent
 
 Result = TypeVar("Result")
@@ -19,8 +20,10 @@ def _attempt(work: Work[Result], progress: Progress) -> Result | InputError:
         return InputError(str(error))
 
 
-def _on_worker(work: Work[Result], folder: Path) -> Result | InputError:
+def _on_worker(work: Work[Result], folder: Path, client_keeps_compilations: bool) -> Result | InputError:
     """Relative paths must mean there what they mean to the client."""
+    if client_keeps_compilations:
+        keep_compilations()
     with chdir(folder):
         return _attempt(work, silent)
 
@@ -38,7 +41,7 @@ def each_of(works: Sequence[Work[Result]], cluster: str | None, progress: Progre
     except (OSError, ValueError):
         raise InputError(f"No Dask scheduler answers at {cluster}. Check the address.") from None
     with client, progress("Working on the cluster", len(works)) as advance:
-        futures = [client.submit(_on_worker, work, Path.cwd(), pure=False) for work in works]
+        futures = [client.submit(_on_worker, work, Path.cwd(), keeps_compilations(), pure=False) for work in works]
         for _ in as_completed(futures, loop=client.loop):
             advance(1)
         return [InputError(f"A task failed: {f.exception()!r}") if f.status == "error" else f.result() for f in futures]

@@ -1,46 +1,42 @@
-"""What each verb takes. The command line builds its flags and its help from these classes."""
+"""What each command takes. The command line builds its flags and its help from these classes."""
+
+# mypy compares a default with the descriptor that `Converted` shows it, and not with the type that it accepts.
+# mypy: disable-error-code="assignment"
 
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal, get_origin, get_type_hints
+from typing import Annotated, Literal
 
 from tyro.conf import Positional, arg
 
 from data_pipeline.choices import Labels, UkdaleMains
 from data_pipeline.meters.options import Reading
+from experiments.flags import (
+    Cluster,
+    Config,
+    Edges,
+    Houses,
+    Integers,
+    ManyPaths,
+    Names,
+    OnePath,
+    OptionalIntegers,
+    OptionalPath,
+    Paths,
+    ReadingFlags,
+    Settings,
+    Strings,
+    TrainedRun,
+    config_class,
+)
 from experiments.presets import PRESETS
 from experiments.tasks import MODELS
 
-Edges = Literal["pad", "drop"]
-Houses = Annotated[tuple[str, ...], arg(metavar="HOUSE ...")]
-Paths = Annotated[tuple[Path, ...], arg(metavar="PATH ...")]
-Names = Annotated[tuple[str, ...], arg(metavar="NAME ...")]
-Settings = Annotated[tuple[str, ...], arg(name="set", metavar="NAME=VALUE ...")]
-Cluster = Annotated[
-    str | None, arg(metavar="ADDRESS", help="A Dask scheduler to share the work out, such as tcp://10.0.0.1:8786.")
-]
-Flags = Annotated[Reading, arg(name="")]
 Model = Annotated[Positional[str], arg(metavar="MODEL", help=f"One of {', '.join(MODELS)}.")]
 
 
-class Config:
-    """From Python, a path may be given as a string, and a lone path or name in place of a tuple of them."""
-
-    def __post_init__(self) -> None:
-        for name, kind in get_type_hints(type(self)).items():
-            value = getattr(self, name)
-            if get_origin(kind) is tuple and isinstance(value, str | PathLike):
-                value = (value,)
-            if kind == tuple[Path, ...]:
-                value = tuple(map(Path, value))
-            elif kind in (Path, Path | None) and value is not None:
-                value = Path(value)
-            object.__setattr__(self, name, value)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Recipe(Config):
+@config_class
+class TrainingFlags(Config):
     """The flags that `train` and `crossval` share."""
 
     model: Model
@@ -48,13 +44,13 @@ class Recipe(Config):
     """Folders or files of REFIT, UK-DALE, REDD or plain tables. Without it, simulated houses are used."""
     appliances: Names = ()
     """What to predict. By default, all that the training houses meter."""
-    seeds: tuple[int, ...] = (0, 1, 2)
+    seeds: Integers = (0, 1, 2)
     """One model is trained per seed, all in the same compiled step."""
     epochs: int | None = None
     """The most epochs to train. By default, the number in the model's recipe."""
     settings: Settings = ()
     """Any of the model's settings, such as learning_rate=1e-3 or steps_per_epoch=100."""
-    thresholds: Annotated[tuple[str, ...], arg(metavar="NAME=WATTS ...")] = ()
+    thresholds: Annotated[Strings, arg(metavar="NAME=WATTS ...")] = ()
     """The power at which an appliance counts as ON. By default the papers' values, or else 20 W."""
     period_s: float | None = None
     """Seconds between samples. By default, that of the first training house's data set."""
@@ -68,14 +64,14 @@ class Recipe(Config):
     """Start from the shipped weights, or from a run's."""
     ukdale_mains: UkdaleMains = "active"
     """UK-DALE's aggregate: active power in the houses that have a mains.dat, or channel 1, as the papers take it."""
-    reading: Flags = Reading()
+    reading: ReadingFlags = Reading()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Train(Recipe):
+@config_class
+class Train(TrainingFlags):
     """Train a model, score it and write a run folder. The same command again resumes."""
 
-    out: Path
+    out: OnePath
     """The run folder."""
     train: Houses = ()
     """Houses to train on: 20, refit/20, 20:2015-01-01..2015-01-10 (both days included) or 20:0%..80%."""
@@ -83,9 +79,9 @@ class Train(Recipe):
     """Houses that choose the epoch and stop training early."""
     test: Houses = ()
     """Houses to score. Without any, the validation houses are scored."""
-    sweep: Annotated[tuple[str, ...], arg(metavar="NAME=A,B ...")] = ()
+    sweep: Annotated[Strings, arg(metavar="NAME=A,B ...")] = ()
     """Train every combination of these numbers beside the seeds, such as lambda_agg=0.1,0.3."""
-    variants: Annotated[tuple[str, ...], arg(metavar="LABEL:NAME=A,NAME=B ...")] = ()
+    variants: Annotated[Strings, arg(metavar="LABEL:NAME=A,NAME=B ...")] = ()
     """Train these named sets of numbers beside the seeds, such as full: plain:alpha_max=1,beta_max=0."""
     trace_gradients: bool = False
     """After every epoch, record each loss term's gradients by region."""
@@ -93,13 +89,13 @@ class Train(Recipe):
     """Train across several machines, which all run this command. auto reads SLURM's or Open MPI's variables."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@config_class
 class Evaluate(Config):
     """Score a trained run on other houses."""
 
-    run: Positional[Path]
+    run: Positional[OnePath]
     """A run folder written by `nilm train`."""
-    out: Path
+    out: OnePath
     """The folder for the scores and the report."""
     test: Houses
     """Houses to score."""
@@ -113,39 +109,39 @@ class Evaluate(Config):
     """Bring the data to the model's period. Without it the model sees the data set's own rows."""
     ukdale_mains: UkdaleMains | None = None
     """UK-DALE's aggregate: active power where there is a mains.dat, or channel 1. By default, as the run took it."""
-    reading: Flags = Reading()
+    reading: ReadingFlags = Reading()
 
 
-@dataclass(frozen=True, kw_only=True)
+@config_class
 class Demo(Config):
     """Train RAPC-Dense briefly on simulated houses, and score it on one that it never saw."""
 
-    out: Path = Path("runs/demo")
+    out: OnePath = Path("runs/demo")
     """The run folder."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@config_class
 class Inspect(Config):
     """Show each house's span, period and gaps, and each appliance's energy and activations."""
 
-    path: Positional[Path]
+    path: Positional[OnePath]
     """A data set's folder, or one file."""
     houses: Houses = ()
     """Only these houses or ranges."""
     ukdale_mains: UkdaleMains = "active"
     """UK-DALE's aggregate: active power in the houses that have a mains.dat, or channel 1."""
-    reading: Flags = Reading()
+    reading: ReadingFlags = Reading()
 
 
-@dataclass(frozen=True, kw_only=True)
+@config_class
 class Simulate(Config):
     """Write simulated houses in a data set's layout."""
 
-    out: Path
+    out: OnePath
     """A new or empty folder."""
     layout: Literal["refit", "refit-2016", "refit-2015", "ukdale", "redd", "redd-segments", "table"] = "refit"
     """refit is the cleaned release, and redd the raw one."""
-    houses: tuple[int, ...] = ()
+    houses: Integers = ()
     """The layout's house numbers. By default, all of them."""
     days: float = 7.0
     """Days per house."""
@@ -158,12 +154,12 @@ class Simulate(Config):
 _TABLES = "\n".join(f"{name}: {preset.title}" for name, preset in PRESETS.items())
 
 
-@dataclass(frozen=True, kw_only=True)
+@config_class
 class Table(Config):
     """Reproduce a paper's table. Runs that are missing are trained, and the rest are reused or resumed."""
 
     name: Annotated[Positional[str], arg(metavar="NAME", help=_TABLES)]
-    out: Path = Path("results")
+    out: OnePath = Path("results")
     """The folder for tables, figures and runs. Tables in one folder share their runs."""
     data: Paths = ()
     """The data sets' folders. The complexity tables need none."""
@@ -171,7 +167,7 @@ class Table(Config):
     """Only these models or rows, such as gru-bert or M7."""
     appliances: Names = ()
     """These appliances in place of the paper's."""
-    seeds: tuple[int, ...] | None = None
+    seeds: OptionalIntegers = None
     """These seeds in place of the table's."""
     epochs: int | None = None
     """At most this many epochs in every row."""
@@ -192,13 +188,13 @@ class Table(Config):
     """List the runs and estimate their time, without training or writing anything."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@config_class
 class Gradients(Config):
     """Trace each loss term's gradient: over the plane of predictions, or through a trained run."""
 
-    run: Positional[Path | None] = None
+    run: Positional[OptionalPath] = None
     """A run folder. Without one, the plane of target sum against residual is drawn."""
-    out: Path
+    out: OnePath
     """The folder for tables and figures."""
     data: Paths = ()
     """Where the houses are. By default, the data that the run was trained from."""
@@ -210,47 +206,44 @@ class Gradients(Config):
     """Loss weights to trace in place of the trained or default ones, such as lambda_agg=0.5."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@config_class
 class Report(Config):
     """Compare runs on the samples that they share, with confidence intervals and paired differences."""
 
-    runs: Positional[tuple[Path, ...]]
+    runs: Positional[ManyPaths]
     """Run folders. Differences are taken from the first model."""
-    out: Path
+    out: OnePath
     """The HTML file to write."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Crossval(Recipe):
+@config_class
+class Crossval(TrainingFlags):
     """Leave one house out at a time: it is scored, the next one validates and the rest train."""
 
     houses: Houses
     """Three or more houses."""
-    out: Path
+    out: OnePath
     """The folder for each fold's run and the summary."""
 
 
-Trained = Annotated[Path | None, arg(metavar="RUN", help="A run folder, in place of the shipped weights.")]
-
-
-@dataclass(frozen=True, kw_only=True)
+@config_class
 class Disaggregate(Config):
     """Estimate what each appliance used, from a home's meter export."""
 
-    files: Annotated[Positional[tuple[Path, ...]], arg(metavar="FILE ...")]
+    files: Annotated[Positional[ManyPaths], arg(metavar="FILE ...")]
     """CSV, JSON lines, either of them compressed, or Parquet. Each file is one meter."""
-    out: Path
+    out: OnePath
     """The .csv or .parquet file for each appliance's watts."""
-    report: Path | None = None
+    report: OptionalPath = None
     """An HTML file for energy per day, a zoomable trace and the activations."""
     price: float | None = None
     """The price of a kWh, in any currency, to show costs."""
-    model: Trained = None
+    model: TrainedRun = None
     causal: bool = False
     """Use the weights that look only a minute ahead, as `nilm stream` does."""
     probabilities: bool = False
     """Add each appliance's probability of running, as NAME_on."""
-    reading: Flags = Reading()
+    reading: ReadingFlags = Reading()
     cluster: Cluster = None
 
 
@@ -258,16 +251,16 @@ class Disaggregate(Config):
 class Stream(Config, Reading):
     """Read a meter's rows or JSON lines on stdin, and write one line of JSON per estimate on stdout."""
 
-    model: Trained = None
+    model: TrainedRun = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@config_class
 class Weights(Config):
     """Train the sets of weights that ship with the package."""
 
     data: Paths
     """The folders of REFIT and UK-DALE."""
-    out: Path
+    out: OnePath
     """The folder for the sets, which --model and --fine-tune accept."""
     leave_out: Houses = ()
     """Houses to score and not to train on."""
@@ -277,13 +270,13 @@ class Weights(Config):
     """Any of RAPC-Dense's settings."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@config_class
 class Download(Config):
     """Fetch a public data set from its publisher, and unpack it."""
 
     dataset: Positional[Literal["refit", "ukdale"]]
     """REFIT is 0.5 GB to fetch, and UK-DALE 3.5 GB. Both are many times that when unpacked."""
-    out: Path
+    out: OnePath
     """A new or empty folder, which --data then takes."""
     url: str | None = None
     """A mirror of the same archive, in place of the publisher's address."""

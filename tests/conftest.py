@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from data_pipeline.sources import layouts
+from experiments import keep_compilations
 from experiments.cli.main import main
 
 # The tests' networks are tiny, so compiling them well would cost more than running them.
@@ -26,6 +27,7 @@ def pytest_sessionfinish(session):
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NILM_CACHE", str(tmp_path_factory.mktemp("cache")))
+        keep_compilations()
         yield
 
 

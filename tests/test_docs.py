@@ -11,8 +11,8 @@ import pytest
 
 import experiments
 from data_pipeline.sources import layouts
-from experiments.cli.main import VERBS, parse
-from experiments.config import Recipe
+from experiments.cli.main import COMMANDS, parse
+from experiments.config import TrainingFlags
 from experiments.presets import PRESETS
 from experiments.runs import settings
 from experiments.tasks import MODELS
@@ -30,7 +30,7 @@ def test_every_command_parses():
     for command in (command for command in commands if not command.startswith("--tyro")):
         config = parse(command.partition(" < ")[0].split())
         assert not isinstance(config, experiments.Table) or config.name in PRESETS
-        assert not isinstance(config, Recipe) or config.model in MODELS
+        assert not isinstance(config, TrainingFlags) or config.model in MODELS
 
 
 def test_every_function_named_exists():
@@ -88,11 +88,11 @@ def test_the_manuals_commands_and_python_run_in_order_on_a_tiny_budget(nilm, tmp
             ran.add(command.split()[0])
         for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
             exec(code, {})
-    assert ran == set(VERBS) - {"table", "download", "demo"}
+    assert ran == set(COMMANDS) - {"table", "download", "demo"}
 
 
 def test_shell_completion_knows_the_verbs_and_flags(capsys):
     with pytest.raises(SystemExit):
         parse(["--tyro-print-completion", "bash"])
     script = capsys.readouterr().out
-    assert all(word in script for word in (*VERBS, "--timezone", "--fine-tune"))
+    assert all(word in script for word in (*COMMANDS, "--timezone", "--fine-tune"))

@@ -1,9 +1,10 @@
-"""Flags to a config, the config to its verb, and the result to the terminal."""
+"""The `nilm` command: parse the flags into a config, run its command, and show the result."""
 
 import json
 import logging
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import tyro
@@ -12,33 +13,73 @@ import experiments
 from data_pipeline.errors import InputError
 from experiments.cli import terminal
 
-VERBS = (
-    *("disaggregate", "stream", "demo", "train", "evaluate", "table", "gradients", "report", "crossval"),
-    *("inspect", "download", "simulate", "weights"),
+DESCRIPTION = "From a home's one power meter, tell what each appliance used."
+COMMANDS = (
+    "disaggregate",
+    "stream",
+    "demo",
+    "train",
+    "evaluate",
+    "table",
+    "gradients",
+    "report",
+    "crossval",
+    "inspect",
+    "download",
+    "simulate",
+    "weights",
 )
+# Importing JAX would be most of these commands' time.
+COMMANDS_WITHOUT_JAX = ("report", "inspect", "download", "simulate")
+COMMANDS_THAT_TRAIN = ("demo", "train", "table", "crossval", "weights")
+
+EXIT_SUCCESS = 0
+EXIT_FAILURE = 1
+EXIT_INTERRUPTED = 130
 
 
-def _show(result: Any, config: Any) -> int:
+def parse(arguments: Sequence[str] | None) -> Any:
+    """The config that a command line describes. For `--help` or an unknown flag, tyro prints its text and exits."""
+    configs = {command: getattr(experiments, command.capitalize()) for command in COMMANDS}
+    return tyro.extras.subcommand_cli_from_dict(
+        configs, prog="nilm", description=DESCRIPTION, args=arguments, config=(tyro.conf.DisallowNone,)
+    )
+
+
+def _show_run(run: "experiments.Run", config: Any) -> None:
+    import jax
+
+    from experiments.reports.run_page import summary_page
+
+    # Where several hosts train together, the first one speaks for all.
+    if getattr(config, "hosts", None) and jax.process_index() > 0:
+        return
+    terminal.show(summary_page(run))
+    terminal.tell(f"Report: {run.path / 'report.html'}")
+
+
+def _show_result(result: Any, config: Any) -> int:
+    """Print a command's result and name the files that it wrote. Returns the exit code."""
     if isinstance(result, experiments.Run):
-        import jax
+        _show_run(result, config)
+        return EXIT_SUCCESS
 
-        from experiments.reports.run_page import summary_page
-
-        if not (getattr(config, "hosts", None) and jax.process_index()):
-            terminal.show(summary_page(result))
-            terminal.tell(f"Report: {result.path / 'report.html'}")
-        return 0
+    errors: Sequence[str] = ()
     if isinstance(result, experiments.Page):
         terminal.show(result)
+        errors = result.errors
     if not getattr(config, "dry_run", False):
-        for path in filter(None, (getattr(config, "out", None), getattr(config, "report", None))):
-            terminal.tell(f"Wrote {path}")
-    for error in getattr(result, "errors", []):
+        for flag in ("out", "report"):
+            path = getattr(config, flag, None)
+            if path:
+                terminal.tell(f"Wrote {path}")
+    for error in errors:
         terminal.tell(f"Error: {error}")
-    return int(bool(getattr(result, "errors", [])))
+    return EXIT_FAILURE if errors else EXIT_SUCCESS
 
 
-def _stream(config: Any) -> int:
+def _stream(config: "experiments.Stream") -> int:
+    """Read stdin as it arrives, and write each estimate at once."""
     import pyarrow
 
     from data_pipeline.meters.text import PIECE_BYTES
@@ -46,40 +87,49 @@ def _stream(config: Any) -> int:
 
     # A stream parses a few lines at a time, and Arrow's own allocator would set aside far more than they need.
     pyarrow.set_memory_pool(pyarrow.system_memory_pool())
-    arrived = iter(lambda: sys.stdin.buffer.read1(PIECE_BYTES), b"")  # type: ignore[union-attr]
-    for estimate in stream_bytes(config, arrived):
+    read_what_has_arrived = partial(sys.stdin.buffer.read1, PIECE_BYTES)  # type: ignore[union-attr]
+    for estimate in stream_bytes(config, iter(read_what_has_arrived, b"")):
         sys.stdout.write(json.dumps(estimate) + "\n")
         sys.stdout.flush()
-    return 0
+    return EXIT_SUCCESS
 
 
-def parse(arguments: Sequence[str] | None) -> Any:
-    configs = {verb: getattr(experiments, verb.capitalize()) for verb in VERBS}
-    description = "From a home's one power meter, tell what each appliance used."
-    return tyro.extras.subcommand_cli_from_dict(
-        configs, prog="nilm", description=description, args=arguments, config=(tyro.conf.DisallowNone,)
-    )
+def _run(command: str, config: Any) -> int:
+    if command not in COMMANDS_WITHOUT_JAX:
+        experiments.keep_compilations()
+    if command == "stream":
+        return _stream(config)
+    result = getattr(experiments, command)(config, terminal.progress)
+    return _show_result(result, config)
+
+
+def _send_log_to_terminal() -> None:
+    log = logging.getLogger("nilmjax")
+    log.handlers = [terminal.LogHandler()]
+    log.propagate = False
+    log.setLevel(logging.INFO)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    terminal.set_up()
-    config = parse(arguments)
-    verb, log = type(config).__name__.lower(), logging.getLogger("nilmjax")
-    log.handlers, log.propagate = [terminal.Teller()], False
-    log.setLevel(logging.INFO)
+    """Run a command line, by default the process's own, and return its exit code."""
+    terminal.escape_missing_letters()
+    _send_log_to_terminal()
+    command = None
     try:
-        if verb == "stream":
-            return _stream(config)
-        return _show(getattr(experiments, verb)(config, terminal.progress), config)
+        config = parse(arguments)
+        command = type(config).__name__.lower()
+        return _run(command, config)
     except BrokenPipeError:
-        return 1
+        return EXIT_FAILURE
     except (InputError, OSError) as error:
         terminal.tell(f"Error: {error}")
-        return 1
+        return EXIT_FAILURE
     except KeyboardInterrupt:
-        trains = verb in ("demo", "train", "table", "crossval", "weights")
-        terminal.tell("Interrupted." + " The same command resumes training from its last whole epoch." * trains)
-        return 130
+        if command in COMMANDS_THAT_TRAIN:
+            terminal.tell("Interrupted. The same command resumes training from its last whole epoch.")
+        else:
+            terminal.tell("Interrupted.")
+        return EXIT_INTERRUPTED
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pandas as pd
 
 from data_pipeline import selection
 from data_pipeline.errors import InputError
-from experiments.config import Crossval, Recipe, Train
+from experiments.config import Crossval, Train, TrainingFlags
 from experiments.evaluation import statistics
 from experiments.evaluation.metrics import MEAN
 from experiments.progress import Progress, silent
@@ -24,7 +24,7 @@ def _folds(config: Crossval) -> dict[str, Train]:
     names = [selection.find_house(on_disk, spec)[0].name for spec in config.houses]
     if len(names) < 3 or len(set(names)) < len(names):
         raise InputError("--houses needs three or more different houses: one each to test, validate and train on.")
-    recipe = {field.name: getattr(config, field.name) for field in fields(Recipe)}
+    recipe = {field.name: getattr(config, field.name) for field in fields(TrainingFlags)}
     folds = {}
     for place, name in enumerate(names):
         test, val, *training = (*config.houses[place:], *config.houses[:place])

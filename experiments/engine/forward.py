@@ -8,7 +8,6 @@ from jax import Array
 
 from data_pipeline.prefetch import prefetch
 from data_pipeline.windows import in_batches
-from experiments.engine.compiling import keep_compilations
 from experiments.engine.members import take
 from experiments.engine.task import Outputs, Task, Variables
 from rapc.layers.device import tuned_for_cpu
@@ -31,7 +30,6 @@ class Forward:
             each_row = jax.vmap(outputs, in_axes=(None, None, 0))(variables, numbers, window_w[:, None])
             return jax.tree.map(lambda rows: rows[:, 0], each_row)
 
-        keep_compilations()
         if estimates:
             self._size = max(task.windows_per_call // task.windows_joined, 1)
         else:

@@ -11,7 +11,6 @@ from jax import Array
 from data_pipeline.labels import label
 from data_pipeline.recording import Recording
 from data_pipeline.windows import Geometry, in_batches
-from experiments.engine.compiling import keep_compilations
 from experiments.engine.members import Member
 from experiments.engine.task import Task, Variables
 from experiments.inference.model import Model, member_label
@@ -87,7 +86,6 @@ def dead_outputs(model: Model, recordings: Sequence[Recording]) -> dict[str, lis
     # The residual output is in units of its deviation, so one that is nearly constant starts out small, not dead.
     thresholds_w = np.array([*task.scaling.threshold_w, min(RESIDUAL_ON_W, task.scaling.residual_std_w)])
     dead_under_w = np.minimum(DEAD_SHARE * thresholds_w, DEAD_W)
-    keep_compilations()
     peaks_w = jax.jit(partial(_peaks_w, task))
     dead: dict[str, list[Member]] = {name: [] for name in names}
     for index, member in enumerate(model.members):

@@ -11,8 +11,8 @@ from data_pipeline.choices import Labels
 from data_pipeline.files import write_text
 from data_pipeline.labels import label
 from data_pipeline.recording import Recording
-from experiments.config import Edges
 from experiments.evaluation import metrics
+from experiments.flags import Edges
 from experiments.inference.model import Model, member_label
 from experiments.progress import Progress
 from experiments.reports.gradient_pages import time_pictures

@@ -78,7 +78,7 @@ def test_control_characters_never_reach_the_terminal(nilm, tmp_path):
 def test_a_terminal_without_a_letter_gets_its_escape(monkeypatch):
     for name in ("stdout", "stderr"):
         monkeypatch.setattr(sys, name, io.TextIOWrapper(io.BytesIO(), "cp1252"))
-    terminal.set_up()
+    terminal.escape_missing_letters()
     terminal.show(experiments.Page("", ["λ of Kühlschrank"], []))
     assert sys.stdout.buffer.getvalue().decode("cp1252") == "- \\u03bb of Kühlschrank\n"
 

@@ -1,0 +1,3 @@
+from experiments import *  # noqa: F403
+
+__version__: str
