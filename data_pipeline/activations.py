@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from data_pipeline.appliances import running_w
-from data_pipeline.labels import NO_RULE, UKDALE_RULES, join_runs
+from data_pipeline.labels import NO_RULE, UKDALE_RULES, join_runs, running_w
 
 # An estimate flickers and a logger loses readings, so a pause this short never ends an activation.
 FLICKER_S = 60

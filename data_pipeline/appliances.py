@@ -2,9 +2,6 @@
 
 import unicodedata
 
-import numpy as np
-from jaxtyping import Real
-
 # An appliance is ON from this power. RAPC-Net's Table 1 and GRU+BERT's Table 2 give the same values.
 THRESHOLDS_W = {
     "fridge": 50.0,
@@ -16,7 +13,6 @@ THRESHOLDS_W = {
 APPLIANCES = tuple(THRESHOLDS_W)
 # This is the threshold of any other appliance.
 DEFAULT_THRESHOLD_W = 20.0
-_MAX_RUNNING_W = 200
 
 # The keys are written without spaces or underscores.
 _SPELLINGS = {
@@ -31,14 +27,6 @@ _SPELLINGS = {
 }
 # These are Unicode's letters, marks and numbers. Marks count because many scripts write their vowels with them.
 _WORD_CATEGORIES = ("L", "M", "N")
-
-
-def running_w(threshold_w: Real[np.ndarray, "appliances"]) -> Real[np.ndarray, "appliances"]:
-    """Return the power, in watts, from which each appliance with these thresholds is taken to be at work.
-
-    It is the threshold or 200 W, whichever is lower, because many kettles never reach the 2,000 W that scores them.
-    """
-    return np.minimum(threshold_w, _MAX_RUNNING_W)
 
 
 def canonical(name: str) -> str:

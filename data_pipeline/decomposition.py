@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Real
 from scipy import ndimage
 
-from data_pipeline.appliances import running_w
+from data_pipeline.labels import running_w
 
 # An appliance that runs for more than this share of the time, such as a fridge, is always cycling.
 _ALWAYS_CYCLING_SHARE = 0.2

@@ -1,5 +1,5 @@
-"""The one exception that stands for a user's mistake."""
+"""The exception that stands for a user's mistake."""
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the remedy."""
+    """Raised for bad input. The message names the cause and the remedy, and the command line prints it alone."""

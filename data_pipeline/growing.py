@@ -1,33 +1,36 @@
 """An array that is built a piece at a time."""
 
 import numpy as np
+from jaxtyping import Shaped
 
 
-class Growing:
-    """Joining a list of pieces would hold every reading twice. This grows in place, which large blocks do for free.
+class GrowingArray:
+    """A one-dimensional array that grows in place.
 
-    Room that is taken at once, for an `expected` length, fills faster than room that is added later.
+    Concatenating a list of pieces would hold every value twice, whereas the system resizes a large block of memory
+    without copying it. Room for the `expected` length is reserved at once, which is faster than adding it later.
     """
 
     def __init__(self, dtype: type, expected: int = 0) -> None:
         self._dtype = dtype
         self._array: np.ndarray = np.empty(expected, dtype)
-        self._count = 0
+        self._length = 0
 
-    def extend(self, piece: np.ndarray, widen: bool = False) -> None:
-        """With `widen`, a piece of more precision raises that of the whole array."""
+    def extend(self, piece: Shaped[np.ndarray, "values"], widen: bool = False) -> None:
+        """Append a piece. With `widen`, a piece of higher precision raises the precision of the whole array."""
         if widen:
             self._array = self._array.astype(np.promote_types(self._array.dtype, piece.dtype), copy=False)
-        end = self._count + len(piece)
+        end = self._length + len(piece)
         if end > len(self._array):
             self._array.resize(end, refcheck=False)
         with np.errstate(over="ignore"):
-            self._array[self._count : end] = piece
-        self._count = end
+            self._array[self._length : end] = piece
+        self._length = end
 
-    def take(self) -> np.ndarray:
-        """What has been added since the last call."""
+    def take(self) -> Shaped[np.ndarray, "values"]:
+        """Return all that has been appended, and start again with an empty array."""
         array = self._array
-        array.resize(self._count, refcheck=False)
-        self._array, self._count = np.empty(0, self._dtype), 0
+        array.resize(self._length, refcheck=False)
+        self._array = np.empty(0, self._dtype)
+        self._length = 0
         return array

@@ -18,6 +18,7 @@ from data_pipeline.recording import Recording, runs
 FLOOR_W = 5.0
 # The loader behind the published REDD numbers caps every appliance at this power, and not at its own limit.
 REDD_CAP_W = 6000.0
+_MAX_RUNNING_W = 200
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,14 @@ def rule(house: str, appliance: str) -> Rule:
     """Return an appliance's rule in a house. REDD has its own rules, and every other data set takes UK-DALE's."""
     rules = REDD_RULES if _is_redd(house) else UKDALE_RULES
     return rules.get(appliance, NO_RULE)
+
+
+def running_w(threshold_w: Real[np.ndarray, "appliances"]) -> Real[np.ndarray, "appliances"]:
+    """Return the power, in watts, from which each appliance with these thresholds is taken to be at work.
+
+    It is the threshold or 200 W, whichever is lower, because many kettles never reach the 2,000 W that scores them.
+    """
+    return np.minimum(threshold_w, _MAX_RUNNING_W)
 
 
 def join_runs(

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from data_pipeline.errors import InputError
-from data_pipeline.growing import Growing
+from data_pipeline.growing import GrowingArray
 from data_pipeline.meters import headings, keys, loggers, notes, roles, zones
 from data_pipeline.meters.cells import Cells
 from data_pipeline.meters.headings import Column
@@ -50,7 +50,7 @@ class Scanner:
         self._table_decimal = shown_decimal([cells.head[at] for at, c in self._described.items() if c.is_electric])
         self._keys = keys.find_keys(self._described, cells.head, self.logger, self.options.column)
         self._collectors: dict[int, Collector] = {}
-        self._times_ms: dict[int, Growing] = defaultdict(lambda: Growing(np.int64))
+        self._times_ms: dict[int, GrowingArray] = defaultdict(lambda: GrowingArray(np.int64))
         # The number and the description of each series of a long table, by its labels and its column's position.
         self._series: dict[tuple[str, int], tuple[int, Column]] = {}
         self._value_positions = self._keys.values if self._keys else self._choose_wide(appliances)

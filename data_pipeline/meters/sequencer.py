@@ -5,10 +5,10 @@ from collections import deque
 
 import numpy as np
 
+from data_pipeline.hold import MAX_SILENCE_S
 from data_pipeline.meters import zones
 from data_pipeline.meters.series import Series
 from data_pipeline.recording import DAY_MS
-from data_pipeline.resample import MAX_SILENCE_S
 
 _SILENCE_MS = MAX_SILENCE_S * 1000
 _YEAR_MS = 365 * DAY_MS

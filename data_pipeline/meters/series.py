@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from data_pipeline.growing import Growing
+from data_pipeline.growing import GrowingArray
 from data_pipeline.meters import notes, numbers
 from data_pipeline.meters.headings import Column
 from data_pipeline.meters.notes import Tally
@@ -59,7 +59,7 @@ class Collector:
     column: Column
     parse: Numbers
     tally: Tally
-    _values: Growing = field(default_factory=lambda: Growing(np.float32))
+    _values: GrowingArray = field(default_factory=lambda: GrowingArray(np.float32))
     _last_size: float = 0.0
 
     def add(self, cells: pa.Array, block: Block, rows: Sequence[int] | np.ndarray) -> None:

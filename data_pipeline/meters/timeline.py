@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from data_pipeline.errors import InputError
+from data_pipeline.hold import MAX_SILENCE_S
 from data_pipeline.meters import zones
 from data_pipeline.meters.notes import counted
 from data_pipeline.meters.series import Series
 from data_pipeline.meters.zones import HOUR_MS
 from data_pipeline.recording import DAY_MS
-from data_pipeline.resample import MAX_SILENCE_S
 
 DEFAULT_HOLD_S = 600.0
 MAX_HOLD_S = 86_400

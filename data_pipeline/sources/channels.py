@@ -1,131 +1,151 @@
-"""`house_N/channel_M.dat`: UK-DALE (Kelly and Knottenbelt, 2015) and raw REDD (Kolter and Johnson, 2011)."""
+"""Reads the data sets that keep each meter in a file of its own, `house_N/channel_M.dat`.
 
-import operator
+These are UK-DALE (Kelly and Knottenbelt, 2015) and raw REDD (Kolter and Johnson, 2011).
+"""
+
 import re
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float, Int
 
-from data_pipeline.appliances import APPLIANCES
 from data_pipeline.errors import InputError
+from data_pipeline.hold import Channel
+from data_pipeline.meters.numbers import is_number
 from data_pipeline.recording import Recording
-from data_pipeline.resample import Channel, resample_as_published, to_recording
+from data_pipeline.resample import resample_as_published, to_recording
 from data_pipeline.sources import delimited, redd
 from data_pipeline.sources.house import House
+from data_pipeline.wiring import REDD_CHANNELS, UKDALE_CHANNELS, Wiring
 
-PERIOD_S = {"ukdale": 6.0, "redd": redd.PERIOD_S}
-MAINS = {"ukdale": (1,), "redd": (1, 2)}
-MAINS_LABEL = {"ukdale": "aggregate", "redd": "mains"}
-# UK-DALE's channel 1 is apparent power. Houses 1, 2 and 5 also have this file, with a line a second of the time,
-# active power, apparent power and volts. Among the channels' numbers, it goes by one that no channel has.
-ACTIVE_MAINS_FILE = "mains.dat"
-_ACTIVE_MAINS = 0
 
-# The channels that add up to each of APPLIANCES. Labels vary between houses, so numbers decide.
-_CHANNELS: dict[str, dict[int, tuple[tuple[int, ...], ...]]] = {
-    "ukdale": {
-        1: ((12,), (5,), (6,), (13,), (10,)),
-        2: ((14,), (12,), (13,), (15,), (8,)),
-        3: ((), (), (), (), (2,)),
-        4: ((5,), (), (), (), (3,)),
-        5: ((19,), (24,), (22,), (23,), (18,)),
-    },
-    "redd": {
-        1: ((5,), (10, 20), (6,), (11,), ()),
-        2: ((9,), (7,), (10,), (6,), ()),
-        3: ((7,), (13, 14), (9,), (16,), ()),
-        4: ((), (7,), (15,), (), ()),
-        5: ((18,), (8, 9), (20,), (3,), ()),
-        6: ((8,), (4,), (9,), (), ()),
-    },
+@dataclass(frozen=True)
+class Dataset:
+    """What differs between the two data sets."""
+
+    period_s: float
+    mains: list[int]
+    """The channels that add up to the aggregate."""
+    mains_label: str
+    """What `labels.dat` calls channel 1. This tells the data sets apart."""
+    houses: dict[int, Wiring]
+
+
+DATASETS = {
+    "ukdale": Dataset(period_s=6.0, mains=[1], mains_label="aggregate", houses=UKDALE_CHANNELS),
+    "redd": Dataset(period_s=redd.PERIOD_S, mains=[1, 2], mains_label="mains", houses=REDD_CHANNELS),
 }
-HOUSES = {dataset: tuple(houses) for dataset, houses in _CHANNELS.items()}
+
+# UK-DALE's channel 1 is apparent power. Houses 1, 2 and 5 also have this file, which has a line for each second with
+# the time, the active power, the apparent power and the voltage. Here it goes by a number that no real channel has.
+ACTIVE_MAINS_FILE = "mains.dat"
+_ACTIVE_MAINS_CHANNEL = 0
+_ACTIVE_MAINS_COLUMNS = 4
+_CHANNEL_COLUMNS = 2
 
 
-def plugs(dataset: str, number: int) -> dict[str, tuple[int, ...]]:
-    return {name: found for name, found in zip(APPLIANCES, _CHANNELS[dataset][number], strict=True) if found}
-
-
-def _dataset(folder: Path) -> str:
+def _dataset_name(folder: Path) -> str:
+    """Tell from a house's `labels.dat` which data set it belongs to."""
     labels = folder / "labels.dat"
     if not labels.exists():
         raise InputError(f"{labels} is missing. It tells UK-DALE from REDD: copy it from the data set.")
     text = labels.read_text(encoding="utf-8-sig", errors="replace").lower()
-    for dataset, label in MAINS_LABEL.items():
-        if re.search(rf"^\s*1\s+{label}", text, re.MULTILINE):
-            return dataset
+    for name, dataset in DATASETS.items():
+        if re.search(rf"^\s*1\s+{dataset.mains_label}", text, re.MULTILINE):
+            return name
     raise InputError(f"{labels}, line 1: expected '1 aggregate' (UK-DALE) or '1 mains' (REDD).")
 
 
-def _file(folder: Path, number: int) -> Path:
-    return folder / (ACTIVE_MAINS_FILE if number == _ACTIVE_MAINS else f"channel_{number}.dat")
+def _channel_file(folder: Path, channel: int) -> Path:
+    if channel == _ACTIVE_MAINS_CHANNEL:
+        return folder / ACTIVE_MAINS_FILE
+    return folder / f"channel_{channel}.dat"
+
+
+def _channel_files(folder: Path, mains: Sequence[int], wiring: Wiring) -> list[Path]:
+    """Return the files of the aggregate and of the appliances."""
+    channels = list(mains)
+    for appliance_channels in wiring.values():
+        channels += appliance_channels
+    return [_channel_file(folder, channel) for channel in channels]
 
 
 def find(path: Path, appliances: Sequence[str]) -> list[House]:
+    """List the `house_N` folders in a folder, or that folder itself. Only the named appliances will be read, if any."""
     houses = []
     for folder in [path.resolve(), *sorted(path.glob("*"))]:
-        if folder.is_dir() and (match := re.fullmatch(r"house_(\d+)", folder.name.lower())):
-            dataset, number = _dataset(folder), int(match[1])
-            if number not in HOUSES[dataset]:
-                continue
-            metered = {k: v for k, v in plugs(dataset, number).items() if k in (appliances or APPLIANCES)}
-            numbers = sum(metered.values(), MAINS[dataset])
-            active_mains = dataset == "ukdale" and _file(folder, _ACTIVE_MAINS).exists()
-            if active_mains:
-                numbers += (_ACTIVE_MAINS,)
-            files = tuple(_file(folder, channel) for channel in numbers)
-            houses.append(House(dataset, str(number), files, partial(_read, metered), active_mains=active_mains))
+        match = re.fullmatch(r"house_(\d+)", folder.name.lower())
+        if not match or not folder.is_dir():
+            continue
+        number = int(match[1])
+        dataset_name = _dataset_name(folder)
+        dataset = DATASETS[dataset_name]
+        if number not in dataset.houses:
+            continue
+
+        wiring = dataset.houses[number]
+        if appliances:
+            wiring = {name: channels for name, channels in wiring.items() if name in appliances}
+        files = _channel_files(folder, dataset.mains, wiring)
+        active_mains = dataset_name == "ukdale" and (folder / ACTIVE_MAINS_FILE).exists()
+        if active_mains:
+            files.append(folder / ACTIVE_MAINS_FILE)
+        houses.append(House(dataset_name, str(number), tuple(files), partial(_read, wiring), active_mains=active_mains))
     return houses
 
 
-def read_channel(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """One file of `unix_seconds watts` lines, as milliseconds and watts."""
-    most_cells = 4 if path.name == ACTIVE_MAINS_FILE else 2
-    dialect = delimited.sniff(
-        path,
-        lambda cells: len(cells) >= 2 and not any(cells[most_cells:]) and delimited.is_number(cells[0]),
-        "lines of Unix seconds and watts",
-        header=False,
-        separators=" \t;,",
-    )
-    time_ms, (watts,) = delimited.read_timed(dialect, 0, [1])
+def read_channel(path: Path) -> tuple[Int[np.ndarray, "readings"], Float[np.ndarray, "readings"]]:
+    """Read a file whose lines hold Unix seconds and watts. Return the times, in milliseconds, and the watts."""
+    column_count = _ACTIVE_MAINS_COLUMNS if path.name == ACTIVE_MAINS_FILE else _CHANNEL_COLUMNS
+
+    def is_row(cells: list[str]) -> bool:
+        return len(cells) >= _CHANNEL_COLUMNS and not any(cells[column_count:]) and is_number(cells[0])
+
+    dialect = delimited.sniff(path, is_row, "lines of Unix seconds and watts", header=False, separators=" \t;,")
+    time_ms, (watts,) = delimited.read_timed(dialect, time_position=0, power_positions=[1])
     return time_ms, watts
 
 
 def assemble(
     house: House,
-    mains_numbers: tuple[int, ...],
-    metered: dict[str, tuple[int, ...]],
-    readings: Callable[[int], tuple[np.ndarray, np.ndarray]],
+    mains: Sequence[int],
+    wiring: Wiring,
+    read_meter: Callable[[int], tuple[np.ndarray, np.ndarray]],
     period_s: float | None,
 ) -> Recording:
-    """A house from the `readings` of each channel's number."""
-    period = period_s or PERIOD_S[house.dataset]
+    """Make a house's recording from its channels. `read_meter(channel)` returns milliseconds and watts."""
+    grid_period_s = period_s or DATASETS[house.dataset].period_s
 
-    def channel(number: int, mains: bool) -> Channel:
-        time_ms, watts = readings(number)
-        if not mains:
+    def resampled(channel: int, is_mains: bool) -> Channel:
+        time_ms, watts = read_meter(channel)
+        if not is_mains:
             watts = np.where(np.isfinite(watts) & (watts >= 0), watts, np.nan)
-        return resample_as_published(time_ms, [watts], period, mains)[0]
+        return resample_as_published(time_ms, [watts], grid_period_s, is_mains)[0]
 
-    def total(numbers: tuple[int, ...], mains: bool = False) -> Channel:
-        return reduce(operator.add, (channel(number, mains) for number in numbers))
+    def added_up(channels: Sequence[int], is_mains: bool) -> Channel:
+        total = resampled(channels[0], is_mains)
+        for channel in channels[1:]:
+            total = total + resampled(channel, is_mains)
+        return total
 
-    aggregate = total(mains_numbers, mains=True)
-    # Each plug moves to the aggregate's bins at once, so that its own need not be kept.
-    plugs = {name: Channel(aggregate.bins, total(numbers).at(aggregate.bins)) for name, numbers in metered.items()}
-    return to_recording(house.name, period, aggregate, plugs)
+    aggregate = added_up(mains, is_mains=True)
+    plugs = {}
+    for name, channels in wiring.items():
+        # Each appliance moves to the aggregate's bins at once, so that its own bins do not have to stay in memory.
+        plugs[name] = Channel(aggregate.bins, added_up(channels, is_mains=False).at(aggregate.bins))
+    return to_recording(house.name, grid_period_s, aggregate, plugs)
 
 
-def _read(metered: dict[str, tuple[int, ...]], house: House, period_s: float | None) -> Recording:
+def _read(wiring: Wiring, house: House, period_s: float | None) -> Recording:
     folder = house.files[0].parent
-    mains = (_ACTIVE_MAINS,) if house.active_mains else MAINS[house.dataset]
-    needed = [_file(folder, number) for number in sum(metered.values(), mains)]
-    if missing := [file for file in needed if not file.exists()]:
-        raise InputError(
-            f"The channel file {missing[0]} is missing. Restore it or, if it is an appliance's, "
-            "name the other appliances with --appliances."
-        )
-    return assemble(house, mains, metered, lambda number: read_channel(_file(folder, number)), period_s)
+    mains = [_ACTIVE_MAINS_CHANNEL] if house.active_mains else DATASETS[house.dataset].mains
+    for file in _channel_files(folder, mains, wiring):
+        if not file.exists():
+            raise InputError(
+                f"The channel file {file} is missing. Restore it or, if it is an appliance's, "
+                "name the other appliances with --appliances."
+            )
+    return assemble(house, mains, wiring, lambda channel: read_channel(_channel_file(folder, channel)), period_s)

@@ -1,8 +1,12 @@
-"""Simulated households written in the data sets' own layouts, a day at a time, so at any length."""
+"""Writes simulated households in the data sets' own file layouts.
+
+The files are written a day at a time, so the memory needed does not depend on their length.
+"""
 
 import math
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -11,87 +15,132 @@ import filelock
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from jaxtyping import Int
 
-from data_pipeline.appliances import APPLIANCES
 from data_pipeline.errors import InputError
-from data_pipeline.files import cache_folder
+from data_pipeline.files import cache_folder, is_new_or_empty
 from data_pipeline.sources import channels, refit
 from data_pipeline.sources.house import SIMULATED_MARKER
 from data_pipeline.sources.simulator import DAY_S, Household
+from data_pipeline.wiring import REDD_CHANNELS, REFIT_HOUSES, REFIT_PLUGS, UKDALE_CHANNELS
 
 MAX_DAYS = 36_500
-Readings = dict[str, np.ndarray]
+_EPOCH = date(1970, 1, 1)
+# This keeps the random times of the readings apart from the household's own random draws.
+_TIMES_STREAM = 1
+# A longer step between two readings is an outage.
+_MAX_STEP_S = 60
+_REDD_HEADINGS = {"washing_machine": "washer dryer", "dishwasher": "dish washer"}
+_DEFAULT_HOUSES = (2, 3, 5, 9, 20)
+_DEFAULT_DAYS = 4
 
 
-def _readings(number: int, seed: int, start_s: int, days: float, steps_s: Sequence[int]) -> Iterator[Readings]:
-    """Each day's readings in whole watts, `steps_s` apart at random, with none during an outage."""
-    rng = np.random.default_rng([seed, number, 1])
-    for day, watts in zip(range(math.ceil(days)), Household(number, seed).days(), strict=False):
+@dataclass(frozen=True)
+class _Day:
+    """One day of a simulated house's readings."""
+
+    house: int
+    number: int
+    """The day's number, counted from 0."""
+    unix_s: Int[np.ndarray, "readings"]
+    watts: dict[str, Int[np.ndarray, "readings"]]
+    """The readings of `aggregate` and of each appliance, in whole watts."""
+
+
+def _simulate(house: int, seed: int, start_s: int, days: float, steps_s: Sequence[int]) -> Iterator[_Day]:
+    """Yield each day's readings. The time between two is drawn from `steps_s`, and there are none during an outage."""
+    rng = np.random.default_rng([seed, house, _TIMES_STREAM])
+    simulated_days = Household(house, seed).days()
+    for number in range(math.ceil(days)):
+        watts_by_second = next(simulated_days)
         seconds = np.r_[0, np.cumsum(rng.choice(steps_s, DAY_S // min(steps_s)))]
-        seconds = seconds[seconds < min(days - day, 1) * DAY_S]
-        seconds = seconds[~np.isnan(watts["aggregate"][seconds])]
-        rounded = {name: np.rint(values[seconds]).astype(np.int64) for name, values in watts.items()}
-        yield {"time": start_s + day * DAY_S + seconds} | rounded
+        length_s = min(days - number, 1) * DAY_S
+        seconds = seconds[seconds < length_s]
+        seconds = seconds[~np.isnan(watts_by_second["aggregate"][seconds])]
+        watts = {name: np.rint(values[seconds]).astype(np.int64) for name, values in watts_by_second.items()}
+        yield _Day(house, number, unix_s=start_s + number * DAY_S + seconds, watts=watts)
 
 
-def _append(path: Path, columns: Readings, header: bool, separator: str = ",") -> None:
+def _append(path: Path, columns: Mapping[str, np.ndarray], header: bool = True, separator: str = ",") -> None:
+    """Append rows to a text file. With `header`, a new file starts with the names of the columns."""
     with path.open("ab") as file:
-        if header and not file.tell():
+        if header and file.tell() == 0:
             file.write((separator.join(columns) + "\n").encode())
         options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
         pyarrow.csv.write_csv(pa.table(columns), file, options)
 
 
-def _refit(prefix: str, out: Path, number: int, day: int, rows: Readings) -> None:
-    cleaned, header = prefix == "CLEAN_House", prefix != "House"
-    idle = np.zeros_like(rows["time"])
-    plugs = {numbers[-1]: rows[name] for name, numbers in refit.plugs(number).items()}
-    values = [rows["time"], rows["aggregate"], *(plugs.get(plug, idle) for plug in range(1, 10))]
-    columns = dict(zip(refit.COLUMNS, values, strict=True))
-    columns = ({"Time": rows["time"].astype("datetime64[s]")} if header else {}) | columns
-    _append(out / f"{prefix}{number}.csv", columns | ({"Issues": idle} if cleaned else {}), header)
+def _write_refit(out: Path, day: _Day, prefix: str, has_header: bool, has_issues: bool) -> None:
+    zeros = np.zeros_like(day.unix_s)
+    columns: dict[str, np.ndarray] = {}
+    if has_header:
+        columns["Time"] = day.unix_s.astype("datetime64[s]")
+    columns["Unix"] = day.unix_s
+    columns["Aggregate"] = day.watts["aggregate"]
+    for plug in refit.PLUGS:
+        columns[f"Appliance{plug}"] = zeros
+    for name, plugs in REFIT_PLUGS[day.house].items():
+        columns[f"Appliance{plugs[-1]}"] = day.watts[name]
+    if has_issues:
+        columns["Issues"] = zeros
+    _append(out / f"{prefix}{day.house}.csv", columns, has_header)
 
 
-def _channels(dataset: str, out: Path, number: int, day: int, rows: Readings) -> None:
-    folder = out / f"house_{number}"
+def _write_channels(out: Path, day: _Day, dataset: channels.Dataset) -> None:
+    """Write a file for each channel. Where several channels add up to one meter, each gets an equal share."""
+    folder = out / f"house_{day.house}"
     folder.mkdir(exist_ok=True)
+    wiring = {"aggregate": dataset.mains} | dataset.houses[day.house]
     labels = {}
-    for name, numbers in ({"aggregate": channels.MAINS[dataset]} | channels.plugs(dataset, number)).items():
-        for channel in numbers:
-            labels[channel] = channels.MAINS_LABEL[dataset] if name == "aggregate" else name
-            _append(
-                folder / f"channel_{channel}.dat",
-                {"t": rows["time"], "w": rows[name] / len(numbers)},
-                False,
-                " ",
-            )
+    for name, meter_channels in wiring.items():
+        columns = {"unix_s": day.unix_s, "watts": day.watts[name] / len(meter_channels)}
+        for channel in meter_channels:
+            labels[channel] = dataset.mains_label if name == "aggregate" else name
+            _append(folder / f"channel_{channel}.dat", columns, header=False, separator=" ")
     (folder / "labels.dat").write_text("".join(f"{channel} {labels[channel]}\n" for channel in sorted(labels)))
 
 
-def _redd_segments(out: Path, number: int, day: int, rows: Readings) -> None:
-    """One segment a day. These files have no times, so a day ends at its outage."""
-    length = np.r_[np.flatnonzero(np.diff(rows["time"]) > 60), len(rows["time"]) - 1][0] + 1
-    headings = {"washing_machine": "washer dryer", "dishwasher": "dish washer"}
-    plugs = {headings.get(name, name): rows[name][:length] for name in channels.plugs("redd", number)}
-    columns = {"": np.arange(length)} | plugs | {"main": rows["aggregate"][:length]}
-    _append(out / f"redd_house{number}_{day}.csv", columns, True)
+def _write_redd_segment(out: Path, day: _Day) -> None:
+    """Write the day as one segment. These files have no times, so the segment ends at the day's outage."""
+    rows_before_outages = np.flatnonzero(np.diff(day.unix_s) > _MAX_STEP_S)
+    length = rows_before_outages[0] + 1 if len(rows_before_outages) else len(day.unix_s)
+    columns = {"": np.arange(length)}
+    for name in REDD_CHANNELS[day.house]:
+        columns[_REDD_HEADINGS.get(name, name)] = day.watts[name][:length]
+    columns["main"] = day.watts["aggregate"][:length]
+    _append(out / f"redd_house{day.house}_{day.number}.csv", columns)
 
 
-def _table(out: Path, number: int, day: int, rows: Readings) -> None:
-    powers = {name: rows[name] for name in ("aggregate", *APPLIANCES)}
-    _append(out / f"home{number}.csv", {"timestamp": rows["time"].astype("datetime64[s]")} | powers, True)
+def _write_table(out: Path, day: _Day) -> None:
+    _append(out / f"home{day.house}.csv", {"timestamp": day.unix_s.astype("datetime64[s]")} | day.watts)
 
 
-# The writer, the house numbers and the seconds between readings.
-_REFIT_STEPS_S = (6, 7, 7, 8, 8, 8, 13)
-LAYOUTS: dict[str, tuple[Callable[[Path, int, int, Readings], None], Sequence[int], Sequence[int]]] = {
-    "refit": (partial(_refit, "CLEAN_House"), refit.HOUSES, _REFIT_STEPS_S),
-    "refit-2016": (partial(_refit, "House_"), refit.HOUSES, _REFIT_STEPS_S),
-    "refit-2015": (partial(_refit, "House"), refit.HOUSES, _REFIT_STEPS_S),
-    "ukdale": (partial(_channels, "ukdale"), channels.HOUSES["ukdale"], (6, 6, 6, 7)),
-    "redd": (partial(_channels, "redd"), channels.HOUSES["redd"], (3, 4)),
-    "redd-segments": (_redd_segments, channels.HOUSES["redd"], (3, 4)),
-    "table": (_table, range(1, 6), (8,)),
+@dataclass(frozen=True)
+class Layout:
+    """One way of writing simulated houses."""
+
+    write_day: Callable[[Path, _Day], None]
+    houses: Sequence[int]
+    steps_s: Sequence[int]
+    """The time between two readings is drawn from these values, as real loggers drift."""
+
+
+def _refit_layout(prefix: str, has_header: bool, has_issues: bool) -> Layout:
+    write_day = partial(_write_refit, prefix=prefix, has_header=has_header, has_issues=has_issues)
+    return Layout(write_day, REFIT_HOUSES, steps_s=(6, 7, 7, 8, 8, 8, 13))
+
+
+_write_ukdale = partial(_write_channels, dataset=channels.DATASETS["ukdale"])
+_write_redd = partial(_write_channels, dataset=channels.DATASETS["redd"])
+
+LAYOUTS = {
+    "refit": _refit_layout("CLEAN_House", has_header=True, has_issues=True),
+    "refit-2016": _refit_layout("House_", has_header=True, has_issues=False),
+    "refit-2015": _refit_layout("House", has_header=False, has_issues=False),
+    "ukdale": Layout(_write_ukdale, tuple(UKDALE_CHANNELS), steps_s=(6, 6, 6, 7)),
+    "redd": Layout(_write_redd, tuple(REDD_CHANNELS), steps_s=(3, 4)),
+    "redd-segments": Layout(_write_redd_segment, tuple(REDD_CHANNELS), steps_s=(3, 4)),
+    "table": Layout(_write_table, houses=(1, 2, 3, 4, 5), steps_s=(8,)),
 }
 
 
@@ -103,32 +152,40 @@ def write(
     start: str = "2015-01-01",
     seed: int = 0,
 ) -> Path:
-    """Write into a new or empty folder, with a marker by which every report labels the data as simulated."""
-    writer, numbers, steps_s = LAYOUTS[layout]
-    if unknown := [number for number in houses if number not in numbers]:
-        raise InputError(f"The {layout} layout has no house {unknown[0]}. It has: {' '.join(map(str, numbers))}.")
+    """Write simulated houses into a new or empty folder, and return it. By default, all the layout's are written.
+
+    The folder also gets a marker file, by which every report labels the data as simulated.
+    """
+    chosen = LAYOUTS[layout]
+    for house in houses:
+        if house not in chosen.houses:
+            known_houses = " ".join(map(str, chosen.houses))
+            raise InputError(f"The {layout} layout has no house {house}. It has: {known_houses}.")
     if not 0 < days <= MAX_DAYS or seed < 0:
         raise InputError(f"--days must lie between 0 and {MAX_DAYS}, and --seed must not be negative.")
     try:
-        start_s = (date.fromisoformat(start) - date(1970, 1, 1)).days * DAY_S
+        start_s = (date.fromisoformat(start) - _EPOCH).days * DAY_S
     except ValueError:
         raise InputError(f"--start must be a date such as 2015-01-01, not '{start}'.") from None
-    if out.exists() and (out.is_file() or any(out.iterdir())):
+    if not is_new_or_empty(out):
         raise InputError(f"{out} is not empty. Choose a new or empty folder for --out.")
+
     out.mkdir(parents=True, exist_ok=True)
     (out / SIMULATED_MARKER).write_text("These readings were simulated by nilmjax. No real home produced them.\n")
-    for number in dict.fromkeys(houses or numbers):
-        for day, rows in enumerate(_readings(number, seed, start_s, days, steps_s)):
-            writer(out, number, day, rows)
+    for house in dict.fromkeys(houses or chosen.houses):
+        for day in _simulate(house, seed, start_s, days, chosen.steps_s):
+            chosen.write_day(out, day)
     return out
 
 
 def embedded() -> Path:
-    """The default data: four days of five simulated houses in REFIT's layout, made once per user."""
-    folder, unfinished = cache_folder() / "simulated-1", cache_folder() / "simulating"
+    """Return the folder of the default data: four days of five simulated houses, which are written on first use."""
+    folder = cache_folder() / "simulated-1"
+    unfinished = cache_folder() / "simulating"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             shutil.rmtree(unfinished, ignore_errors=True)
-            write(unfinished, "refit", (2, 3, 5, 9, 20), days=4).rename(folder)
+            write(unfinished, "refit", _DEFAULT_HOUSES, _DEFAULT_DAYS)
+            unfinished.rename(folder)
     return folder

@@ -1,108 +1,115 @@
-"""A simulated household: five metered appliances, unmetered loads, noise and outages."""
+"""A simulated household, with five metered appliances, unmetered loads, noise and outages.
+
+This module decides when each load is used, and `programmes` decides what it draws.
+"""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from jaxtyping import Float
 
 from data_pipeline.appliances import APPLIANCES
+from data_pipeline.sources.programmes import Programmes, Stage, power_by_second
 
 DAY_S = 86_400
-Stages = list[tuple[float, float]]
-"""One use of an appliance, as (seconds, watts) stages."""
+_HOUR_S = 3600
+# All the loads that no plug measures are added up under this name.
+_UNMETERED = "unmetered"
+
+# A use starts around its usual hour, with this standard deviation, and never after the last hour here.
+_START_STD_HOURS = 1
+_LAST_START_HOUR = 23.9
+# The power of the lights is drawn around these values once a day.
+_MAIN_LIGHTS_W = 130
+_LAMPS_W = 45
+# Every load wavers by this share of its power, and the mains meter adds noise of its own.
+_LOAD_NOISE_SHARE = 0.008
+_METER_NOISE_W = 2
+_DAILY_OUTAGE_CHANCE = 0.2
+_OUTAGE_RANGE_S = (600, 5400)
+
+
+@dataclass(frozen=True)
+class Habit:
+    """When a household uses one load."""
+
+    load: str
+    """The appliance's name, or `unmetered`."""
+    draw_programme: Callable[[], list[Stage]]
+    chance_by_hour: dict[float, float]
+    """The chance, on each day, of a use that starts around each of these hours."""
 
 
 class Household:
-    """Ratings and habits are drawn once per house, so houses differ as real ones do."""
+    """One simulated house. The same number and seed always give the same readings."""
 
     def __init__(self, number: int, seed: int) -> None:
         self._rng = np.random.default_rng([seed, number])
-        ranges = {
-            "base": (50, 160),
-            "fridge": (70, 120),
-            "washer": (1850, 2200),
-            "dishwasher": (1900, 2300),
-            "microwave": (1050, 1450),
-            "kettle": (2450, 3000),
-            "oven": (1500, 2400),
-            "shower": (7000, 8500),
-        }
-        self._rated_w = {name: self._rng.uniform(*bounds) for name, bounds in ranges.items()}
-        self._fridge_on_s, self._fridge_off_s = self._rng.uniform(800, 1400), self._rng.uniform(1400, 2400)
+        self._programmes = Programmes(self._rng)
+        # These hold the power of each load for today and tomorrow, because a use may run past midnight.
+        self._load_w = {name: np.zeros(2 * DAY_S) for name in (*APPLIANCES, _UNMETERED)}
+        self._next_fridge_cycle_s = 0
 
-    def _about(self, value: float, spread: float = 0.2) -> float:
-        return value * self._rng.uniform(1 - spread, 1 + spread)
-
-    def _fridge(self) -> Stages:
-        watts, on_s = self._rated_w["fridge"], self._about(self._fridge_on_s)
-        cooling = [(3, 5 * watts), (0.2 * on_s, 1.1 * watts), (0.8 * on_s, watts)]
-        return [*cooling, (self._about(self._fridge_off_s), 0)]
-
-    def _washer(self) -> Stages:
-        def tumble(turns: int) -> Stages:
-            return [stage for _ in range(turns) for stage in [(self._about(20), self._about(180, 0.4)), (8, 25)]]
-
-        heat = (self._about(900, 0.4), self._rated_w["washer"])
-        return [(120, 25), *tumble(12), heat, *tumble(int(self._rng.integers(60, 110))), (self._about(420), 480)]
-
-    def _dishwasher(self) -> Stages:
-        heater_w, pump_w = self._rated_w["dishwasher"], self._about(85)
-        stages = [(500, pump_w), (900, heater_w), (1500, pump_w), (120, 15), (750, heater_w), (400, pump_w)]
-        return [(self._about(seconds), watts) for seconds, watts in stages]
-
-    def _oven(self) -> Stages:
-        watts = self._rated_w["oven"]
+    def _todays_habits(self) -> list[Habit]:
+        loads = self._programmes
+        main_lights = partial(loads.switched, seconds=9000, watts=loads.about(_MAIN_LIGHTS_W))
+        lamps = partial(loads.switched, seconds=6000, watts=loads.about(_LAMPS_W))
         return [
-            (self._about(500), watts),
-            *[(self._about(170), 40), (self._about(70), watts)] * self._rng.integers(4, 10),
+            Habit("washing_machine", loads.washing_machine, {10: 0.7}),
+            Habit("dishwasher", loads.dishwasher, {20.5: 0.8}),
+            Habit("microwave", loads.microwave, {8: 0.6, 12.5: 0.8, 18.5: 0.8, 21: 0.4}),
+            Habit("kettle", loads.kettle, {7: 0.9, 10: 0.7, 13: 0.7, 16: 0.7, 19: 0.7, 22: 0.5}),
+            Habit(_UNMETERED, loads.oven, {18: 0.4}),
+            Habit(_UNMETERED, loads.shower, {7: 0.3}),
+            Habit(_UNMETERED, loads.toaster, {7.5: 0.5}),
+            Habit(_UNMETERED, main_lights, {7: 0.5, 18: 0.9}),
+            Habit(_UNMETERED, lamps, {17: 0.9, 20: 0.9}),
         ]
 
-    def _steady(self, seconds: float, watts: float, spread: float = 0.5) -> Callable[[], Stages]:
-        return lambda: [(self._about(seconds, spread), self._about(watts, 0.03))]
+    def _use(self, load: str, start_s: int, programme: list[Stage]) -> int:
+        """Run a programme from this second of the day, unless its appliance is in use. Return when it ends."""
+        programme_w = power_by_second(programme)
+        end_s = start_s + len(programme_w)
+        load_w = self._load_w[load][start_s:end_s]
+        if load == _UNMETERED or not load_w.any():
+            load_w += programme_w
+        return end_s
 
-    def _habits(self) -> list[tuple[str, Callable[[], Stages], list[tuple[float, float]]]]:
-        """Each load, one use of it, and the hours around which it is used, with their chances."""
-        kettle = self._steady(150, self._rated_w["kettle"])
-        microwave = self._steady(170, self._rated_w["microwave"], 0.7)
-        return [
-            ("washing_machine", self._washer, [(10, 0.7)]),
-            ("dishwasher", self._dishwasher, [(20.5, 0.8)]),
-            ("microwave", microwave, [(8, 0.6), (12.5, 0.8), (18.5, 0.8), (21, 0.4)]),
-            ("kettle", kettle, [(7, 0.9), (10, 0.7), (13, 0.7), (16, 0.7), (19, 0.7), (22, 0.5)]),
-            ("unmetered", self._oven, [(18, 0.4)]),
-            ("unmetered", self._steady(360, self._rated_w["shower"]), [(7, 0.3)]),
-            ("unmetered", self._steady(140, 850), [(7.5, 0.5)]),
-            ("unmetered", self._steady(9000, self._about(130)), [(7, 0.5), (18, 0.9)]),
-            ("unmetered", self._steady(6000, self._about(45)), [(17, 0.9), (20, 0.9)]),
-        ]
+    def _plan_today(self) -> None:
+        """Add all the uses that start today to the loads."""
+        while self._next_fridge_cycle_s < DAY_S:
+            self._next_fridge_cycle_s = self._use("fridge", self._next_fridge_cycle_s, self._programmes.fridge())
+        for habit in self._todays_habits():
+            for usual_hour, chance in habit.chance_by_hour.items():
+                if self._rng.random() < chance:
+                    hour = np.clip(self._rng.normal(usual_hour, _START_STD_HOURS), 0, _LAST_START_HOUR)
+                    self._use(habit.load, int(hour * _HOUR_S), habit.draw_programme())
 
-    def _trace(self, stages: Stages) -> np.ndarray:
-        seconds, watts = np.array(stages).T
-        return np.repeat(watts, seconds.astype(int))
+    def _measure_today(self) -> dict[str, np.ndarray]:
+        """Return what the mains meter and the plugs read today."""
+        today_w = {}
+        for load, watts in self._load_w.items():
+            today_w[load] = watts[:DAY_S] * self._rng.normal(1, _LOAD_NOISE_SHARE, DAY_S)
+        aggregate_w = self._programmes.rated_w["base_load"] + sum(today_w.values())
+        aggregate_w = aggregate_w + self._rng.normal(0, _METER_NOISE_W, DAY_S)
+        if self._rng.random() < _DAILY_OUTAGE_CHANCE:
+            outage_start_s = self._rng.integers(DAY_S)
+            outage_end_s = outage_start_s + self._rng.integers(*_OUTAGE_RANGE_S)
+            aggregate_w[outage_start_s:outage_end_s] = np.nan
+        return {"aggregate": aggregate_w} | {name: today_w[name] for name in APPLIANCES}
 
-    def days(self) -> Iterator[dict[str, np.ndarray]]:
-        """Day after day of watts at each second: `aggregate`, NaN during an outage, and each appliance."""
-        rng, fridge_s = self._rng, 0
-        loads = {name: np.zeros(2 * DAY_S) for name in (*APPLIANCES, "unmetered")}
+    def _move_to_tomorrow(self) -> None:
+        self._load_w = {load: np.r_[watts[DAY_S:], np.zeros(DAY_S)] for load, watts in self._load_w.items()}
+        self._next_fridge_cycle_s -= DAY_S
 
-        def use(name: str, start_s: int, stages: Stages) -> int:
-            trace = self._trace(stages)
-            span = loads[name][start_s : start_s + len(trace)]
-            if name == "unmetered" or not span.any():
-                span += trace
-            return start_s + len(trace)
+    def days(self) -> Iterator[dict[str, Float[np.ndarray, "seconds"]]]:
+        """Yield one day after another, without end, as the watts at each second of `aggregate` and of each appliance.
 
+        The aggregate is NaN during an outage of the meter.
+        """
         while True:
-            while fridge_s < DAY_S:
-                fridge_s = use("fridge", fridge_s, self._fridge())
-            for name, stages, chances in self._habits():
-                for hour, chance in chances:
-                    if rng.random() < chance:
-                        use(name, int(np.clip(rng.normal(hour, 1), 0, 23.9) * 3600), stages())
-            today = {name: watts[:DAY_S] * rng.normal(1, 0.008, DAY_S) for name, watts in loads.items()}
-            aggregate_w = self._rated_w["base"] + sum(today.values()) + rng.normal(0, 2, DAY_S)
-            if rng.random() < 0.2:
-                start_s = rng.integers(DAY_S)
-                aggregate_w[start_s : start_s + rng.integers(600, 5400)] = np.nan
-            yield {"aggregate": aggregate_w} | {name: today[name] for name in APPLIANCES}
-            loads = {name: np.r_[watts[DAY_S:], np.zeros(DAY_S)] for name, watts in loads.items()}
-            fridge_s -= DAY_S
+            self._plan_today()
+            yield self._measure_today()
+            self._move_to_tomorrow()

@@ -6,9 +6,9 @@ import pandas as pd
 from data_pipeline import cache, selection
 from data_pipeline.activations import ActivationFinder
 from data_pipeline.appliances import DEFAULT_THRESHOLD_W, THRESHOLDS_W
+from data_pipeline.hold import MAX_SILENCE_S
 from data_pipeline.labels import label
 from data_pipeline.recording import DAY_MS, Recording
-from data_pipeline.resample import MAX_SILENCE_S
 from data_pipeline.sources import data_notes, find_houses
 from experiments.config import Inspect
 from experiments.progress import Progress, silent

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from data_pipeline.hold import ZeroOrderHold
 from data_pipeline.meters import text, timeline
 from data_pipeline.meters.live import LiveTable
 from data_pipeline.meters.options import Reading
 from data_pipeline.meters.readings import naming
 from data_pipeline.meters.series import Series
-from data_pipeline.resample import ZeroOrderHold
 from experiments.config import Stream
 from experiments.homes.meter import Columns, one_variant, only
 from experiments.homes.stream_predictor import StreamPredictor

@@ -10,10 +10,10 @@ import pandas as pd
 
 from data_pipeline.errors import InputError
 from data_pipeline.gap_filler import MAX_FILLED_S, GapFiller
+from data_pipeline.hold import MAX_SILENCE_S, ZeroOrderHold
 from data_pipeline.meters.options import Reading
 from data_pipeline.meters.readings import Readings, naming, read_meter
 from data_pipeline.recording import Recording, pieces
-from data_pipeline.resample import MAX_SILENCE_S, ZeroOrderHold
 from experiments.engine.members import take
 from experiments.inference import shipped
 from experiments.inference.model import Model

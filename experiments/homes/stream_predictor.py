@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from data_pipeline.gap_filler import GapFiller
-from data_pipeline.resample import Channel
+from data_pipeline.hold import Channel
 from experiments.engine.members import take
 from experiments.homes.meter import Columns, columns, only
 from experiments.inference.model import Model

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from data_pipeline.sources.refit import HOUSES
+from data_pipeline.wiring import REFIT_HOUSES
 from experiments.presets import gru_bert
 from experiments.presets.spec import Preset, Row, Split
 
-_REFIT_TRAINING = tuple(str(house) for house in HOUSES if house not in (2, 9, 20))
+_REFIT_TRAINING = tuple(str(house) for house in REFIT_HOUSES if house not in (2, 9, 20))
 _SPLITS = {
     "ukdale": gru_bert.UKDALE,
     "redd": gru_bert.REDD,

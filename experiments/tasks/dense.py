@@ -10,9 +10,9 @@ import numpy as np
 import optax
 from jax import Array
 
-from data_pipeline.appliances import running_w
 from data_pipeline.choices import Augmentation
 from data_pipeline.errors import InputError
+from data_pipeline.labels import running_w
 from data_pipeline.windows import Geometry, Targets
 from experiments.engine.task import Outputs, Task, Variables
 from rapc.dense import losses

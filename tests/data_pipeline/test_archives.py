@@ -1,5 +1,6 @@
 import hashlib
 import pickle
+import socket
 import threading
 import zipfile
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ import py7zr
 import pytest
 
 from data_pipeline import archives
+from data_pipeline.downloading import CHUNK_BYTES, download
 from data_pipeline.errors import InputError
 from data_pipeline.sources import channels, find_houses, layouts, nilmtk
 
@@ -71,22 +73,23 @@ def test_only_the_data_sets_files_are_unpacked_and_only_inside_the_folder(served
 
 
 @pytest.mark.parametrize(
-    ("takes_ranges", "limits", "expected_starts"),
-    [(True, [1000, 500, 0, 9999], [0, 1000, 1500, 1500]), (False, [1000, 500, 9999], [0, 0, 0])],
+    ("takes_ranges", "chunks_sent", "expected_starts"),
+    [(True, [2, 1.5, 0, 99], [0, 2, 3, 3]), (False, [2, 1, 99], [0, 0, 0])],
 )
-def test_a_broken_download_resumes(nilm, tmp_path, monkeypatch, takes_ranges, limits, expected_starts):
+def test_a_broken_download_resumes(nilm, tmp_path, monkeypatch, takes_ranges, chunks_sent, expected_starts):
+    mains = "".join(f"{second}.5 2 3 240\n" for second in range(20_000))
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as packed:
-        packed.writestr("house_1/mains.dat", "1.5 2 3 240\n" * 300)
+        packed.writestr("house_1/mains.dat", mains)
     expect(monkeypatch, "ukdale", tmp_path / "a.zip")
     content, starts, out = (tmp_path / "a.zip").read_bytes(), [], tmp_path / "deep" / "UKDALE"
 
     class Breaking(BaseHTTPRequestHandler):
-        """Hangs up once it has sent the next of `limits` bytes."""
+        """Hangs up once it has sent the next of `chunks_sent`."""
 
         def do_GET(self):
             start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if takes_ranges else 0
-            limit = limits[len(starts)]
-            starts.append(start)
+            limit = int(chunks_sent[len(starts)] * CHUNK_BYTES)
+            starts.append(start / CHUNK_BYTES)
             self.send_response(206 if start else 200)
             self.send_header("Content-Length", len(content) - start)
             self.end_headers()
@@ -94,10 +97,47 @@ def test_a_broken_download_resumes(nilm, tmp_path, monkeypatch, takes_ranges, li
 
     with serving(Breaking, monkeypatch) as address:
         code, _, err = nilm(f"download ukdale --url {address} --out {out}")
-        assert code == 1 and "resumes" in err and not out.exists()
+        assert code == 1 and "closed early" in err and "resumes" in err and not out.exists()
         assert nilm(f"download ukdale --url {address} --out {out}")[0] == 0
     assert starts == expected_starts and list(out.parent.iterdir()) == [out]
-    assert (out / "house_1" / "mains.dat").read_text() == "1.5 2 3 240\n" * 300
+    assert (out / "house_1" / "mains.dat").read_text() == mains
+
+
+def test_a_download_resumes_through_a_redirect_and_reports_the_bytes_that_are_left(tmp_path, monkeypatch):
+    content, amounts = bytes(range(256)) * 1000, []
+    (tmp_path / "archive").write_bytes(content[:1000])
+
+    class Moved(BaseHTTPRequestHandler):
+        def do_GET(self):
+            start = int(self.headers["Range"][6:-1])
+            body = content[start:] if self.path == "/new" else b"moved"
+            self.send_response(206 if self.path == "/new" else 302)
+            self.send_header("Location", "/new")
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            self.wfile.write(body)
+
+    @contextmanager
+    def progress(description, total):
+        yield amounts.append
+        assert sum(amounts) == total == 255_000
+
+    with serving(Moved, monkeypatch) as address:
+        download(f"{address}/old", tmp_path / "archive", progress)
+    assert (tmp_path / "archive").read_bytes() == content and len(amounts) == 4
+
+
+def test_a_failed_download_names_its_cause(nilm, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{not_listening.getsockname()[1]}"
+        command = f"download ukdale --url http://{address}/a.zip --out {tmp_path / 'UKDALE'}"
+        assert "refused. Try again" in nilm(command)[2]
+        assert "must begin with http" in nilm(command.replace("http://", ""))[2]
+        monkeypatch.setattr(archives, "find_spec", lambda package: None)
+        assert "nilmjax[download]" in nilm(command)[2]
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_whole_archive_is_not_fetched_again_after_a_full_disk(nilm, tmp_path, monkeypatch):

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data_pipeline.gap_filler import GapFiller
+from data_pipeline.hold import Channel, ZeroOrderHold
 from data_pipeline.reading_filter import ReadingFilter
-from data_pipeline.resample import Channel, ZeroOrderHold, resample, resample_as_published, resample_rows
+from data_pipeline.resample import resample, resample_as_published, resample_rows
 
 readings = st.lists(st.tuples(st.integers(0, 1500), st.integers(1, 9000)), min_size=1, max_size=60)
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import experiments
-from data_pipeline.resample import Channel
+from data_pipeline.hold import Channel
 from experiments.commands.stream import stream_bytes
 from experiments.homes.stream_predictor import StreamPredictor
 from experiments.inference import shipped

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_pipeline.errors import InputError
+from data_pipeline.hold import ZeroOrderHold
 from data_pipeline.meters.options import Reading
 from data_pipeline.meters.readings import read_meter
-from data_pipeline.resample import ZeroOrderHold
 from data_pipeline.sources import find_houses
 from tests.exports import EXPORTS, KWH, PLAIN, TIME_MS, TIMES, WATTS, assert_plain, iso, rows
 
