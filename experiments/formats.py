@@ -5,6 +5,7 @@
 | 1 | 0.1.0 | Run folders and models |
 | 2 | 0.2.0 | The settings `augmentation` and `precision` |
 | 3 | 0.3.0 | Checksums, a model's notes, and RAPC-Net's `output_activation` and `loss_units` |
+| 4 | 0.4.0 | The kinds of a run's notes, and the format in which the run was begun |
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from typing import Any
 
 from data_pipeline.errors import InputError
 
-FORMAT = 3
+FORMAT = 4
 FIRST_WITH_CHECKSUM = 3
 
 

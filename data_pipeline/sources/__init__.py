@@ -11,13 +11,14 @@ from pathlib import Path
 from data_pipeline.choices import UkdaleMains
 from data_pipeline.errors import InputError
 from data_pipeline.meters.options import Reading
+from data_pipeline.notes import Note, NoteKind
 from data_pipeline.recording import Recording
 from data_pipeline.sources import channels, nilmtk, redd, refit, table
 from data_pipeline.sources.house import House
 
 # These are tried in order. `table` accepts any file, so it comes last.
 LAYOUTS = (refit, channels, redd, nilmtk, table)
-SIMULATED = "Simulated data: these numbers say nothing about real homes."
+SIMULATED = Note("Simulated data: these numbers say nothing about real homes.", NoteKind.SIMULATED)
 
 
 def _houses_at(path: Path, appliances: Sequence[str]) -> list[House]:
@@ -84,7 +85,7 @@ def data_notes(houses: Sequence[House], parts: Sequence[Recording]) -> list[str]
     """Return the sentences that must accompany any result from these parts of the houses, each one once."""
     used_names = {part.house for part in parts}
     used = [house for house in houses if house.name in used_names]
-    notes = []
+    notes: list[str] = []
     if any(house.simulated for house in used):
         notes.append(SIMULATED)
     if not all(house.dated for house in used):

@@ -1,53 +1,93 @@
-"""`nilm evaluate`."""
+"""`nilm evaluate`: score a trained run's model on other houses."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from data_pipeline import selection
 from data_pipeline.errors import InputError
+from data_pipeline.notes import without_repeats
+from data_pipeline.recording import Recording
 from data_pipeline.sources import data_notes
+from data_pipeline.sources.house import House
 from experiments.config import Evaluate
 from experiments.inference.model import Model
 from experiments.progress import Progress, silent
-from experiments.runs import plan, seen
+from experiments.runs import plan, scoring, seen
 from experiments.runs.fine_tuning import shipped_seen_notes
-from experiments.runs.scoring import write_scores
 from experiments.storage import run_folder
 from experiments.storage.run_folder import Run
+from experiments.storage.run_metadata import HouseSpan, RunMetadata
 
 
 def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
-    """Score a trained run on other houses."""
-    source = Run(Path(config.run))
-    model = Model.load(source.file("model"))
+    """Score a trained run on other houses, and write the scores and a report to a run folder of their own."""
+    trained = Run(config.run)
+    model = Model.load(trained.file("model"))
     if not config.test:
         raise InputError("Name the houses to score with --test.")
+    houses = _open_houses(config, trained.metadata, model)
+    parts = _read_test_split(config, houses, model)
+
+    seen_notes = seen.seen_notes(trained, houses, parts)
+    if trained.metadata.started_from_shipped_weights:
+        seen_notes += shipped_seen_notes(parts)
+    notes = [
+        *trained.metadata.model_notes,
+        *scoring.dead_notes(model),
+        *data_notes(houses, parts),
+        *_period_notes(model, parts[0].period_s),
+        *seen_notes,
+    ]
+
+    with run_folder.claim(config.out, _metadata(config, trained.metadata, parts, notes)):
+        if not Run(config.out).finished:
+            scoring.write_scores(config.out, model, parts, progress)
+    return Run(config.out, later_notes=seen_notes)
+
+
+def _open_houses(config: Evaluate, trained: RunMetadata, model: Model) -> list[House]:
+    """The houses of `--data` or, without that flag, the run's own data, read as the run read them."""
+    appliances = model.task.scaling.appliances
+    ukdale_mains = config.ukdale_mains or trained.ukdale_mains
+    if config.data:
+        return plan.open_data(config.data, appliances, config.reading, ukdale_mains)
+    return plan.open_data(trained.data, appliances, trained.reading, ukdale_mains)
+
+
+def _read_test_split(config: Evaluate, houses: list[House], model: Model) -> list[Recording]:
     scaling = model.task.scaling
-    data, reading = (config.data, config.reading) if config.data else (source.data, source.reading)
-    houses = plan.open_data(data, scaling.appliances, reading, config.ukdale_mains or source.ukdale_mains)
-    parts = plan.read_split(houses, config.test, scaling.period_s if config.resample else None)
+    period_s = scaling.period_s if config.resample else None
+    parts = plan.read_split(houses, config.test, period_s)
     selection.check_disjoint({"test": parts})
     parts = plan.with_targets(parts, scaling.appliances, "test")
     if config.edges == "drop":
         plan.check_unpadded(model.task, parts)
+    return parts
 
-    notes = [*source.config["model_notes"], *(model.dead_notes or []), *data_notes(houses, parts)]
-    if parts[0].period_s != scaling.period_s:
-        notes.append(f"The model was trained at {scaling.period_s:g} s and is scored at {parts[0].period_s:g} s.")
-    seen_notes = seen.seen_notes(source, houses, parts)
-    if source.config["command"].get("fine_tune") == "shipped":
-        seen_notes += shipped_seen_notes(parts)
-    identity = source.config["identity"] | {"labels": config.labels, "edges": config.edges}
-    identity["data"] = identity["data"] | {"test": selection.fingerprint(parts)}
-    stored = {
-        "command": asdict(config),
-        "identity": identity | {"evaluation": True},
-        "period_s": parts[0].period_s,
-        "splits": source.config["splits"] | {"test": run_folder.describe(parts)},
-        "notes": list(dict.fromkeys([*notes, *seen_notes])),
-    }
-    out = Path(config.out)
-    with run_folder.claim(out, stored):
-        if not Run(out).finished:
-            write_scores(out, model, parts, progress)
-    return Run(out, later_notes=seen_notes)
+
+def _period_notes(model: Model, scored_period_s: float) -> list[str]:
+    trained_period_s = model.task.scaling.period_s
+    if scored_period_s == trained_period_s:
+        return []
+    return [f"The model was trained at {trained_period_s:g} s and is scored at {scored_period_s:g} s."]
+
+
+def _metadata(config: Evaluate, trained: RunMetadata, parts: list[Recording], notes: list[str]) -> RunMetadata:
+    """An evaluation has the model, the training split and the validation split of the trained run."""
+    identity = replace(
+        trained.identity,
+        data=trained.identity.data | {"test": selection.fingerprint(parts)},
+        labels=config.labels,
+        edges=config.edges,
+        evaluation=True,
+    )
+    return RunMetadata(
+        command=asdict(config),
+        identity=identity,
+        settings=trained.settings,
+        data=[Path(path).resolve() for path in config.data] or trained.data,
+        period_s=parts[0].period_s,
+        splits=trained.splits | {"test": [HouseSpan.of(part) for part in parts]},
+        notes=without_repeats(notes),
+        model_notes=trained.model_notes,
+    )

@@ -27,15 +27,17 @@ def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
     labels = {member_label(model.name, member.variant) for member in model.members}
     check_out(Path(config.out), "gradients", [f"{label}-{kind}" for label in labels for kind in _RUN_PICTURES])
     numbers, scaling = settings.parse_numbers(model.task, config.settings), model.task.scaling
-    houses = plan.open_data(config.data or run.data, scaling.appliances, run.reading, run.ukdale_mains)
-    specs = config.houses or run.config["command"]["train"]
+    houses = plan.open_data(
+        config.data or run.metadata.data, scaling.appliances, run.metadata.reading, run.metadata.ukdale_mains
+    )
+    specs = config.houses or run.metadata.training_houses
     parts = plan.with_targets(plan.read_split(houses, specs, scaling.period_s), scaling.appliances, "houses")
     probe = Probe(model.task, plan.labelled_windows(model.task, parts, "houses"), config.batches)
     members = [replace(member, numbers=member.numbers | numbers) for member in model.members]
     with progress("Tracing gradients", len(members)) as advance:
         rows = probe(model.name, members, model.variables, advance)
     notes = [
-        *run.config["model_notes"],
+        *run.metadata.model_notes,
         *data_notes(houses, parts),
         f"{config.batches} batches of {model.task.batch_size} windows from {' '.join(specs)}, at the best weights.",
     ]

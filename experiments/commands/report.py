@@ -42,7 +42,7 @@ def report(config: Report, progress: Progress = silent) -> Page:
     prefixes = [""] * len(runs) if len(set(models)) == len(models) else [f"{name}: " for name in names]
     shared = join([(prefix, run.predictions) for prefix, run in zip(prefixes, runs, strict=True)])
     estimates = statistics.bootstrap(shared.with_always_off())
-    shown, first = run_page.appliance_metrics(runs[0].config["identity"]["labels"]), shared.models[0]
+    shown, first = run_page.appliance_metrics(runs[0].metadata.identity.labels), shared.models[0]
     differences = interval_cells(
         estimates[estimates["model"] != first], "difference", "difference_low", "difference_high", "+"
     )

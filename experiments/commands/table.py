@@ -40,7 +40,7 @@ def _folder(planned: Plan) -> Path:
     """Named by what decides its results, so that every table which needs this run finds it."""
     appliances = planned.task.scaling.appliances
     which = f"-{appliances[0]}" if len(appliances) == 1 else ""
-    return planned.config.out / "runs" / f"{planned.config.model}{which}-{_digest(planned.identity())}"
+    return planned.config.out / "runs" / f"{planned.config.model}{which}-{_digest(planned.identity().to_json())}"
 
 
 def _kept_settings(jobs: list[Job]) -> earlier.Kept:

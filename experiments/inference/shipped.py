@@ -5,7 +5,7 @@ from pathlib import Path
 from data_pipeline.errors import InputError
 from experiments.engine.checkpoints import MARKER
 from experiments.inference.model import Model
-from experiments.storage.run_folder import Run
+from experiments.storage.run_folder import Run, is_run_folder
 
 FOLDER = Path(__file__).with_name("weights")
 # REDD states no licence, so nothing that is shipped may come from it.
@@ -44,5 +44,5 @@ def notes(path: Path | None, model: Model) -> list[str]:
             "These are estimates. The weights learnt from 20 UK homes, and can take a freezer for a fridge, or an "
             "oven, dryer or heat pump for a wet appliance. The model card gives their accuracy."
         ]
-    run_notes = Run(path).config.get("model_notes", []) if (Path(path) / "config.json").exists() else []
+    run_notes = Run(path).metadata.model_notes if is_run_folder(Path(path)) else []
     return list(dict.fromkeys([*run_notes, *(model.dead_notes or [])]))

@@ -1,12 +1,12 @@
-"""The words that mark a result as less than the real thing. Notes are written with them, and found by them."""
+"""The few words by which a figure says that its result is less than the real thing."""
 
-from data_pipeline.sources import SIMULATED
+from collections.abc import Sequence
 
-REDUCED = "Reduced budget"
-EXCERPT = "excerpt"
-REBUILT = "is a reconstruction, not its authors' network."
+from data_pipeline.notes import NoteKind, kinds_of
+
+_LABELS = {NoteKind.SIMULATED: "simulated data", NoteKind.EXCERPT: "excerpt", NoteKind.REDUCED_BUDGET: "reduced budget"}
 
 
-def among(notes: list[str]) -> list[str]:
-    text = " ".join(notes).lower()
-    return [words for words in map(str.lower, (SIMULATED.partition(":")[0], EXCERPT, REDUCED)) if words in text]
+def among(notes: Sequence[str]) -> list[str]:
+    """The labels that a figure must carry if its page has these notes."""
+    return [label for kind, label in _LABELS.items() if kind in kinds_of(*notes)]

@@ -1,16 +1,17 @@
 """A run's scores, learning curves and traces."""
 
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
+from data_pipeline.notes import Note, kinds_of
 from data_pipeline.selection import day
 from experiments.evaluation.metrics import JOINT, MEAN
 from experiments.reports import figures
 from experiments.reports.page import Page, Picture
 from experiments.reports.sheet import Sheet, metric_sheet, summarise, with_cells
 from experiments.storage.run_folder import Run, scored_split
+from experiments.storage.run_metadata import HouseSpan
 
 JOINT_METRICS = ["target_sum_mae", "over_ratio", "violation_wh"]
 CURVES = f"Loss per epoch, for up to {figures.MAX_PANELS} models. Dotted lines are training, solid ones validation."
@@ -34,12 +35,12 @@ def score_sheets(cells: pd.DataFrame, metrics: list[str], suffix: str) -> list[S
     ]
 
 
-def data_sheet(splits: dict[str, list[dict[str, Any]]]) -> Sheet:
+def data_sheet(splits: dict[str, list[HouseSpan]]) -> Sheet:
     def dates(first_ms: int, end_ms: int) -> str:
         return f"{day(first_ms)}..{day(end_ms - 1)}" if day(first_ms) > "2000" else "undated"
 
     rows = [
-        (role, part["span"][0], dates(*part["span"][1:]), f"{part['days']:.1f}", f"{part['samples']:,}")
+        (role, part.house, dates(part.first_ms, part.end_ms), f"{part.days:.1f}", f"{part.samples:,}")
         for role, parts in splits.items()
         for part in parts
     ]
@@ -57,21 +58,25 @@ def merged_notes(runs: dict[str, Run]) -> list[str]:
     for name, run in runs.items():
         for note in run.notes:
             owners.setdefault(note, []).append(name)
-    return [note if len(names) == len(runs) else f"{'; '.join(names)}: {note}" for note, names in owners.items()]
+    merged = []
+    for note, names in owners.items():
+        in_every_run = len(names) == len(runs)
+        merged.append(note if in_every_run else Note(f"{'; '.join(names)}: {note}", *kinds_of(note)))
+    return merged
 
 
 def summary_page(run: Run) -> Page:
     """The tables alone."""
-    identity, metrics = run.config["identity"], run.metrics
-    seeds = len({member["seed"] for member in identity["members"]})
+    identity, metrics = run.metadata.identity, run.metrics
+    seeds = len(identity.seeds)
     suffix = f" (mean ± deviation over {seeds} seeds)" if seeds > 1 else " (one seed)"
     cells = with_cells(summarise(metrics, ["model", "appliance"]))
     sheets = [
-        *score_sheets(cells, appliance_metrics(identity["labels"]), suffix),
-        data_sheet(run.config["splits"]),
+        *score_sheets(cells, appliance_metrics(identity.labels), suffix),
+        data_sheet(run.metadata.splits),
     ]
-    scored = dict.fromkeys(part["span"][0] for part in scored_split(run.config["splits"]))
-    return Page(f"{identity['model']} on {', '.join(scored)}", run.notes, sheets, data=metrics)
+    scored = dict.fromkeys(part.house for part in scored_split(run.metadata.splits))
+    return Page(f"{identity.model} on {', '.join(scored)}", run.notes, sheets, data=metrics)
 
 
 def run_page(run: Run) -> Page:

@@ -8,7 +8,7 @@ from typing import Any
 from experiments.formats import FORMAT, former_settings
 from experiments.runs import settings
 from experiments.runs.plan import Plan
-from experiments.storage.run_folder import Run, differences
+from experiments.storage.run_folder import Run, is_run_folder
 
 Kept = dict[str, dict[str, Any]]
 """For each model, the former values that stand in for its defaults."""
@@ -51,8 +51,8 @@ def kept_settings(planned: Plan, folder_of: Callable[[Plan], Path]) -> Kept:
             continue
         as_it_was = keeping(planned, {model: former})
         run = Run(folder_of(as_it_was))
-        if not (run.path / "config.json").exists() or run.config["format"] != stored_format:
+        if not is_run_folder(run.path) or run.metadata.begun_in_format != stored_format:
             continue
-        if not differences(run, as_it_was.identity()):
+        if not run.metadata.identity.differences(as_it_was.identity()):
             return {model: former}
     return {}

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from data_pipeline.errors import InputError
+from data_pipeline.notes import Note, NoteKind
 from data_pipeline.recording import Recording
 from data_pipeline.scaling import Scaling
 from data_pipeline.sources.house import House
@@ -19,7 +20,7 @@ from experiments.engine.task import Task, Variables
 from experiments.inference import shipped
 from experiments.inference.model import Model
 from experiments.runs import seen
-from experiments.storage.run_folder import Run
+from experiments.storage.run_folder import Run, is_run_folder
 from experiments.storage.table_files import path_text
 
 # These say how a model is trained. Every other setting shapes its network, and so stays as it was.
@@ -28,7 +29,9 @@ _RECIPE = ("learning_rate", "epochs", "batch_size", "steps_per_epoch", "augmenta
 
 def shipped_seen_notes(scored: Sequence[Recording]) -> list[str]:
     if any(part.house.partition("/")[0] in shipped.DATASETS for part in scored):
-        return [f"{seen.NOT_UNSEEN} houses: the shipped weights trained on REFIT and UK-DALE."]
+        return [
+            Note("Not a test on unseen houses: the shipped weights trained on REFIT and UK-DALE.", NoteKind.NOT_UNSEEN)
+        ]
     return []
 
 
@@ -64,7 +67,7 @@ class Source:
         if self.path is None:
             return None
         folders = (self.path.parent / "runs" / self.path.name, self.path.parent)
-        return next((Run(folder) for folder in folders if (folder / "config.json").exists()), None)
+        return next((Run(folder) for folder in folders if is_run_folder(folder)), None)
 
     def notes(self, houses: Sequence[House], scored: Sequence[Recording]) -> list[str]:
         """Where the weights came from, and whether they have seen the samples that will be scored."""

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from data_pipeline.choices import UkdaleMains
 from data_pipeline.errors import InputError
 from data_pipeline.labels import Labelled, label
 from data_pipeline.meters.options import Reading
+from data_pipeline.notes import Note, NoteKind
 from data_pipeline.recording import Recording
 from data_pipeline.sources import data_notes, find_houses, layouts
 from data_pipeline.sources.house import House
@@ -22,10 +22,10 @@ from experiments.config import Train
 from experiments.engine.members import Member
 from experiments.engine.task import Task
 from experiments.formats import identifying_settings
-from experiments.reports.caveats import REBUILT, REDUCED
 from experiments.runs import seen, settings
 from experiments.runs.fine_tuning import Source
 from experiments.storage.run_folder import scored_split
+from experiments.storage.run_metadata import RunIdentity
 from experiments.tasks import task_named
 
 
@@ -40,19 +40,20 @@ class Plan:
     resuming_notes: tuple[str, ...] = ()
     """What to say where the plan goes on with a run of an earlier release."""
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> RunIdentity:
         """All that decides the results. Two commands with one identity are the same run."""
-        return {
-            "model": self.config.model,
-            "appliances": list(self.task.scaling.appliances),
-            "thresholds_w": list(self.task.scaling.threshold_w),
-            "settings": identifying_settings(self.config.model, self.task.settings()),
-            "members": [asdict(member) for member in self.members],
-            "data": {role: selection.fingerprint(parts) for role, parts in self.splits.items()},
-            "labels": self.config.labels,
-            "edges": self.config.edges,
-            "trace_gradients": self.config.trace_gradients,
-        } | ({"fine_tune": self.source.digest()} if self.source else {})
+        return RunIdentity(
+            model=self.config.model,
+            appliances=list(self.task.scaling.appliances),
+            thresholds_w=list(self.task.scaling.threshold_w),
+            settings=identifying_settings(self.config.model, self.task.settings()),
+            members=[asdict(member) for member in self.members],
+            data={role: selection.fingerprint(parts) for role, parts in self.splits.items()},
+            labels=self.config.labels,
+            edges=self.config.edges,
+            trace_gradients=self.config.trace_gradients,
+            fine_tune=self.source.digest() if self.source else None,
+        )
 
     def windows(self, role: str, task: Task) -> Windows:
         return labelled_windows(task, self.splits[role], role)
@@ -158,7 +159,8 @@ def _budget_notes(task: Task, full: Task) -> list[str]:
         return []
     steps = f" of at most {task.steps_per_epoch} batches" if task.steps_per_epoch else ""
     whole = f"epochs of {full.steps_per_epoch} batches" if full.steps_per_epoch else "whole epochs"
-    return [f"{REDUCED}: up to {task.epochs} epochs{steps}. The full recipe has {full.epochs} {whole}."]
+    text = f"Reduced budget: up to {task.epochs} epochs{steps}. The full recipe has {full.epochs} {whole}."
+    return [Note(text, NoteKind.REDUCED_BUDGET)]
 
 
 def plan(config: Train) -> Plan:
@@ -199,7 +201,8 @@ def plan(config: Train) -> Plan:
         check_unpadded(task, splits["test"])
 
     notes = data_notes(houses, [part for parts in splits.values() for part in parts]) + _budget_notes(task, full)
-    notes += [f"{config.model} {REBUILT}"] * task.reconstructed
+    if task.reconstructed:
+        notes.append(Note(f"{config.model} is a reconstruction, not its authors' network.", NoteKind.RECONSTRUCTION))
     notes += source.notes(houses, scored_split(splits)) if source else []
     notes += seen.copied_notes(splits)
     notes += _idle_notes(appliances, {"train": labelled["train"]} if task.fixed_budget else labelled)

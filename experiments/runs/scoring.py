@@ -10,6 +10,7 @@ import pandas as pd
 from data_pipeline.choices import Labels
 from data_pipeline.files import write_text
 from data_pipeline.labels import label
+from data_pipeline.notes import Note, NoteKind
 from data_pipeline.recording import Recording
 from experiments.evaluation import metrics
 from experiments.flags import Edges
@@ -63,10 +64,15 @@ def training_notes(model: Model) -> list[str]:
     ]
 
 
+def dead_notes(model: Model) -> list[str]:
+    """The notes on the model's dead outputs. A stored model keeps only their text."""
+    return [Note(text, NoteKind.DEAD_OUTPUT) for text in model.dead_notes or []]
+
+
 def write_scores(out: Path, model: Model, parts: Sequence[Recording], progress: Progress) -> None:
     """Fill a claimed folder. The report comes last, and marks the run as finished."""
-    config = Run(out).config
-    predictions = predict(model, parts, config["identity"]["labels"], config["identity"]["edges"], progress)
+    identity = Run(out).metadata.identity
+    predictions = predict(model, parts, identity.labels, identity.edges, progress)
     scores = metrics.score(predictions)
     write_parquet(out / "predictions.parquet", predictions.to_frame())
     write_csv(out / "metrics.csv", scores)

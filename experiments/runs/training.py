@@ -4,13 +4,13 @@ import logging
 from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import InputError
+from data_pipeline.notes import NoteKind, kinds_of
 from experiments.engine import checkpoints
 from experiments.engine.devices import wait_for_hosts
 from experiments.engine.loop import History, Trainer, fit
@@ -19,11 +19,11 @@ from experiments.engine.state import State
 from experiments.inference.dead_outputs import dead_output_notes
 from experiments.inference.model import Model, member_label
 from experiments.progress import Progress, silent
-from experiments.runs import seen
+from experiments.runs import scoring, sketches
 from experiments.runs.plan import Plan
-from experiments.runs.scoring import write_scores
 from experiments.storage import run_folder
 from experiments.storage.run_folder import Run
+from experiments.storage.run_metadata import HouseSpan, RunMetadata
 from experiments.tracing.recorder import Recorder, remove_record
 
 log = logging.getLogger("nilmjax")
@@ -74,24 +74,28 @@ def _remove_checkpoints(out: Path) -> None:
         (out / "checkpoints").rmdir()
 
 
-def _stored_config(planned: Plan, out: Path) -> dict[str, Any]:
-    """What `config.json` holds at the start. `model_notes` go with the model wherever it is used."""
+def _initial_metadata(planned: Plan, out: Path) -> RunMetadata:
+    """What `config.json` holds when the run begins."""
     earlier_run = planned.source.run if planned.source else None
     notes = list(planned.notes)
     if not planned.splits["test"]:
         scored = "validation data." if planned.splits["val"] else "training data, which flatter the model."
         notes.append(f"No test house: the scores are those of the {scored}")
-    return {
-        "command": asdict(planned.config) | {"out": out},
-        "identity": planned.identity(),
-        "settings": planned.task.settings(),
-        "data": [Path(path).resolve() for path in planned.config.data],
-        "period_s": planned.task.scaling.period_s,
-        "splits": {role: run_folder.describe(parts) for role, parts in planned.splits.items()},
-        "fine_tuned_from": earlier_run.path.resolve() if earlier_run else None,
-        "model_notes": [note for note in planned.notes if not note.startswith(seen.NOT_UNSEEN)],
-        "notes": notes,
-    }
+    spans = {}
+    for split, parts in planned.splits.items():
+        spans[split] = [HouseSpan.of(part) for part in parts]
+    return RunMetadata(
+        command=asdict(planned.config) | {"out": out},
+        identity=planned.identity(),
+        settings=planned.task.settings(),
+        data=[Path(path).resolve() for path in planned.config.data],
+        period_s=planned.task.scaling.period_s,
+        splits=spans,
+        fine_tuned_from=earlier_run.path.resolve() if earlier_run else None,
+        notes=notes,
+        # Whether the scored samples were unseen says nothing about the model's use on other data.
+        model_notes=[note for note in planned.notes if NoteKind.NOT_UNSEEN not in kinds_of(note)],
+    )
 
 
 def _trained_model(planned: Plan, out: Path, progress: Progress) -> Model:
@@ -110,16 +114,16 @@ def _trained_model(planned: Plan, out: Path, progress: Progress) -> Model:
 
 def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
     is_first_host = jax.process_index() == 0
-    with run_folder.claim(out, _stored_config(planned, out)) if is_first_host else nullcontext():
+    with run_folder.claim(out, _initial_metadata(planned, out)) if is_first_host else nullcontext():
         wait_for_hosts("claimed")
         model = _trained_model(planned, out, progress)
-        dead_notes = model.dead_notes or []
+        dead_notes = scoring.dead_notes(model)
         wait_for_hosts("trained")
         if is_first_host:
             _remove_checkpoints(out)
         if is_first_host and not Run(out).finished:
             run_folder.add_notes(out, [*planned.resuming_notes, *dead_notes], model_notes=dead_notes)
-            seen.write_sketches(out, planned.splits)
-            write_scores(out, model, run_folder.scored_split(planned.splits), progress)
+            sketches.write_sketches(out, planned.splits)
+            scoring.write_scores(out, model, run_folder.scored_split(planned.splits), progress)
     wait_for_hosts("scored")
     return Run(out, later_notes=[*planned.resuming_notes, *dead_notes])

@@ -1,36 +1,46 @@
-"""The run folder: claiming it, and reading it back."""
+"""The run folder: reading it back, and claiming it for writing."""
 
 import json
-import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import filelock
 import pandas as pd
 
-from data_pipeline import selection
-from data_pipeline.choices import UkdaleMains
 from data_pipeline.errors import InputError
 from data_pipeline.files import write_text
-from data_pipeline.meters.options import Reading
-from data_pipeline.recording import Recording
+from data_pipeline.notes import without_repeats
 from experiments.formats import FORMAT, check_format
+from experiments.storage.migration import upgrade_config
 from experiments.storage.predictions import Predictions
+from experiments.storage.run_metadata import RunIdentity, RunMetadata
 from experiments.storage.table_files import read_csv, read_parquet
 from experiments.storage.writing import check_writable, is_partial, remove_partials
 
-_LOCK = ".lock"
-_PACKAGES = ("nilmjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
+_CONFIG_FILE = "config.json"
+_LOCK_FILE = ".lock"
+_RESULT_FILES = ("history.csv", "metrics.csv", "predictions.parquet", "report.html")
+
+Part = TypeVar("Part")
+
+
+def is_run_folder(path: Path) -> bool:
+    """Whether a run was begun in this folder. It need not be finished."""
+    return (path / _CONFIG_FILE).exists()
+
+
+def scored_split(splits: Mapping[str, list[Part]]) -> list[Part]:
+    """The split that a run is scored on: the test split or, without one, the validation or else the training split."""
+    return splits["test"] or splits["val"] or splits["train"]
 
 
 @dataclass(frozen=True, init=False)
 class Run:
-    """A folder written by `train` or `evaluate`."""
+    """A folder written by `train` or `evaluate`. Its files are read when they are asked for."""
 
     path: Path
     later_notes: tuple[str, ...] = field(compare=False, repr=False)
@@ -42,9 +52,10 @@ class Run:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        file = self.path / "config.json"
+        """The contents of `config.json`, exactly as they are stored. `metadata` gives them as typed values."""
+        file = self.path / _CONFIG_FILE
         if not file.is_file():
-            raise InputError(f"{self.path} is not a run folder: it has no config.json.")
+            raise InputError(f"{self.path} is not a run folder: it has no {_CONFIG_FILE}.")
         try:
             config = json.loads(file.read_bytes())
         except ValueError:
@@ -52,132 +63,115 @@ class Run:
         check_format(file, config)
         return config
 
+    @cached_property
+    def metadata(self) -> RunMetadata:
+        """The run's identity, data and notes. They have the same form whichever release wrote the folder."""
+        config = self.config
+        try:
+            return RunMetadata.from_json(upgrade_config(config))
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise InputError(
+                f"{self.path / _CONFIG_FILE} is damaged: its entries are not those of a run. Restore it from a copy."
+            ) from None
+
     def file(self, name: str) -> Path:
-        if self.config and not (self.path / name).exists():
+        """The path of one of the run's files, which must exist."""
+        # Reading the config first gives a better message if this is no run folder, or one of a newer format.
+        _ = self.config
+        if not (self.path / name).exists():
             raise InputError(f"{self.path} has no {name}. If training was cut short, run its command again.")
         return self.path / name
 
     @property
     def finished(self) -> bool:
-        names = ("history.csv", "metrics.csv", "predictions.parquet", "report.html")
-        return all((self.path / name).exists() for name in names)
+        """Whether the scores and the report have been written."""
+        return all((self.path / name).exists() for name in _RESULT_FILES)
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys([*self.config["notes"], *self.later_notes]))
+        """What a reader of the scores must be told, such as that the data were simulated."""
+        return without_repeats([*self.metadata.notes, *self.later_notes])
 
     @property
     def metrics(self) -> pd.DataFrame:
+        """The scores, with one row for each model, seed, appliance and metric."""
         return read_csv(self.file("metrics.csv"))
 
     @property
     def history(self) -> pd.DataFrame:
+        """The losses and the learning rate, with one row for each model, seed and epoch."""
         return read_csv(self.file("history.csv"))
 
     @property
     def gradients(self) -> pd.DataFrame | None:
         """The record of `--trace-gradients`, if there is one."""
-        return read_csv(self.path / "gradients.csv") if (self.path / "gradients.csv").exists() else None
-
-    @property
-    def data(self) -> list[Path]:
-        """Where the training data lay."""
-        return [Path(path) for path in self.config["data"]]
-
-    @property
-    def reading(self) -> Reading:
-        """How its tables were read."""
-        flags = self.config["command"].get("reading", {})
-        return Reading(**flags | {"column": tuple(flags.get("column", ()))})
-
-    @property
-    def ukdale_mains(self) -> UkdaleMains:
-        """Which of UK-DALE's aggregates it read. Formats 1 and 2 knew channel 1 alone."""
-        return self.config["command"].get("ukdale_mains") or "channel-1"
+        file = self.path / "gradients.csv"
+        return read_csv(file) if file.exists() else None
 
     @cached_property
     def predictions(self) -> Predictions:
-        identity = self.config["identity"]
-        thresholds_w = dict(zip(identity["appliances"], identity["thresholds_w"], strict=True))
+        """The true and the predicted watts on the scored samples."""
+        identity = self.metadata.identity
+        thresholds_w = dict(zip(identity.appliances, identity.thresholds_w, strict=True))
         frame = read_parquet(self.file("predictions.parquet"))
-        return Predictions.from_frame(frame, identity["model"], thresholds_w, self.config["period_s"])
+        return Predictions.from_frame(frame, identity.model, thresholds_w, self.metadata.period_s)
 
 
-def _commit() -> str | None:
-    source = Path(__file__).parents[2]
-    if not (source / ".git").exists():
-        return None
-    try:
-        described = ["git", "-C", str(source), "describe", "--always", "--dirty", "--abbrev=40"]
-        return subprocess.run(described, capture_output=True, text=True, check=True).stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
-        return None
-
-
-def scored_split(splits: dict[str, list]) -> list:
-    return splits["test"] or splits["val"] or splits["train"]
-
-
-def describe(parts: Sequence[Recording]) -> list[dict[str, Any]]:
-    return [{"span": selection.span(part), "samples": len(part), "days": round(part.days, 2)} for part in parts]
-
-
-def write_config(path: Path, config: dict[str, Any]) -> None:
-    versions = {name: version(name) for name in _PACKAGES}
-    whole = {"format": FORMAT, "versions": versions, "commit": _commit()} | config
-    write_text(path / "config.json", json.dumps(whole, indent=2, default=str) + "\n")
+def _write_metadata(path: Path, metadata: RunMetadata) -> None:
+    write_text(path / _CONFIG_FILE, json.dumps(metadata.to_json(), indent=2, default=str) + "\n")
 
 
 def add_notes(path: Path, notes: Sequence[str], model_notes: Sequence[str] = ()) -> None:
-    """Add to a claimed run's notes, and to those that go with its model. None is stored twice."""
-    config = Run(path).config
-    for key, added in [("notes", notes), ("model_notes", model_notes)]:
-        if added:
-            config[key] = list(dict.fromkeys([*config[key], *added]))
-    write_config(path, config)
+    """Add to the notes of a claimed run, and to those that go with its model."""
+    _write_metadata(path, Run(path).metadata.with_notes(notes, model_notes))
 
 
 def _is_leftover(entry: Path) -> bool:
     """Whether a run that was killed before it wrote its config would have left this."""
-    return is_partial(entry) or (entry.name == _LOCK and entry.stat().st_size == 0)
+    return is_partial(entry) or (entry.name == _LOCK_FILE and entry.stat().st_size == 0)
 
 
-def differences(run: Run, identity: dict[str, Any]) -> list[str]:
-    """The parts of the identity in which the stored run differs."""
-    stored, wanted = run.config.get("identity", {}), json.loads(json.dumps(identity))
-    return [key for key in wanted | stored if stored.get(key) != wanted.get(key)]
+def _check_identity(run: Run, identity: RunIdentity) -> None:
+    differences = identity.differences(run.metadata.identity)
+    if not differences:
+        return
+    listed = ", ".join(differences).replace("members", "seeds or sweep")
+    message = f"{run.path} holds a different run (it differs in {listed}). Choose another --out, or delete that folder."
+    if run.metadata.begun_in_format < FORMAT:
+        message += (
+            " An earlier release began it, and may have read the same files otherwise: see the changelog. "
+            "If it is finished, `evaluate`, `report` and --model still take it."
+        )
+    raise InputError(message)
 
 
-def check_same(path: Path, identity: dict[str, Any]) -> None:
-    """Refuse a path that holds anything but this same run."""
-    if path.exists() and not path.is_dir():
+def check_same(path: Path, identity: RunIdentity) -> None:
+    """Refuse a path unless it is new, an empty folder, or the folder of the run with this identity."""
+    if not path.exists():
+        return
+    if not path.is_dir():
         raise InputError(f"--out {path} is a file. Choose a folder.")
-    if (path / "config.json").exists():
-        if differing := differences(Run(path), identity):
-            what = ", ".join(differing).replace("members", "seeds or sweep")
-            message = f"{path} holds a different run (it differs in {what})."
-            message += " Choose another --out, or delete that folder."
-            if Run(path).config["format"] < FORMAT:
-                message += (
-                    " An earlier release began it, and may have read the same files otherwise: see the changelog. "
-                    "If it is finished, `evaluate`, `report` and --model still take it."
-                )
-            raise InputError(message)
-    elif path.exists() and not all(map(_is_leftover, path.iterdir())):
+    if is_run_folder(path):
+        _check_identity(Run(path), identity)
+    elif not all(_is_leftover(entry) for entry in path.iterdir()):
         raise InputError(f"{path} holds other files. Choose a new or empty folder for --out.")
 
 
 @contextmanager
-def claim(path: Path, config: dict[str, Any]) -> Iterator[None]:
-    """Hold a folder that is new, empty or this same run's, against other processes."""
-    check_same(path, config["identity"])
+def claim(path: Path, metadata: RunMetadata) -> Iterator[None]:
+    """Lock a run's folder against other processes while it is written.
+
+    A new folder gets `metadata` as its `config.json`. One that already holds this run keeps the config that it has.
+    """
+    check_same(path, metadata.identity)
     check_writable(path)
     path.mkdir(parents=True, exist_ok=True)
     try:
-        with filelock.FileLock(path / _LOCK, blocking=False):
-            check_same(path, config["identity"])
-            if not (path / "config.json").exists():
-                write_config(path, config)
+        with filelock.FileLock(path / _LOCK_FILE, blocking=False):
+            # Another process may have begun a different run here since the first check.
+            check_same(path, metadata.identity)
+            if not is_run_folder(path):
+                _write_metadata(path, metadata)
             remove_partials(path)
             yield
     except filelock.Timeout:

@@ -7,13 +7,13 @@ from importlib.resources import files
 import pandas as pd
 
 from data_pipeline.labels import rule
+from data_pipeline.notes import Note, NoteKind, kinds_of
 from experiments.evaluation.comparison import join
 from experiments.evaluation.metrics import JOINT, MEAN
 from experiments.inference.model import member_label
 from experiments.presets import PRESETS
 from experiments.presets.spec import Preset
 from experiments.reports import figures, run_page
-from experiments.reports.caveats import EXCERPT, REBUILT, REDUCED
 from experiments.reports.page import Page, Picture
 from experiments.reports.sheet import metric_sheet, summarise, with_cells
 from experiments.storage.predictions import ALWAYS_OFF, Predictions
@@ -37,7 +37,10 @@ def published(name: str) -> pd.DataFrame:
 
 
 def departure_notes(preset: Preset, departures: list[str]) -> list[str]:
-    return [f"Departs from the {'benchmark' if preset.own else 'paper'}: {'; '.join(departures)}."] * bool(departures)
+    if not departures:
+        return []
+    text = f"Departs from the {'benchmark' if preset.own else 'paper'}: {'; '.join(departures)}."
+    return [Note(text, *kinds_of(*departures))]
 
 
 def _published_rows(narrowed: Narrowed) -> pd.DataFrame:
@@ -82,7 +85,7 @@ def _names(job: Job) -> dict[str, str]:
 def _run_scores(job: Job, run: Run) -> pd.DataFrame:
     scores = run.metrics
     if len(job.config.appliances) == 1:
-        (appliance,), house = job.config.appliances, run.config["splits"]["train"][0]["span"][0]
+        (appliance,), house = job.config.appliances, run.metadata.splits["train"][0].house
         errors = scores[(scores["metric"] == "mae") & (scores["appliance"] == appliance)]
         share = errors.assign(metric="mae_share", value=errors["value"] / rule(house, appliance).limit_w)
         effort = run.history.groupby(["model", "seed"]).agg(epochs=("epoch", "max"), minutes=("seconds", "sum"))
@@ -134,22 +137,23 @@ def _pictures(narrowed: Narrowed, done: Done, data: pd.DataFrame) -> Iterator[Pi
 
 def results_page(narrowed: Narrowed, done: Done) -> Page:
     days = {
-        role: sum(part["days"] for part in done[0][1].config["splits"][role])
+        role: sum(part.days for part in done[0][1].metadata.splits[role])
         if narrowed.preset.own
-        else max(sum(part["days"] for part in run.config["splits"][role]) for _, run in done)
+        else max(sum(part.days for part in run.metadata.splits[role]) for _, run in done)
         for role in ("train", "val", "test")
     }
     paper_days = narrowed.preset.split.train_days if narrowed.preset.split else 0
-    excerpt = []
+    excerpt: list[str] = []
     if days["train"] < 0.6 * paper_days:
-        excerpt.append(f"an {EXCERPT} of {days['train']:,.1f} training days, in place of about {paper_days:,g}")
+        text = f"an excerpt of {days['train']:,.1f} training days, in place of about {paper_days:,g}"
+        excerpt.append(Note(text, NoteKind.EXCERPT))
     amounts = "Days of data: " + ", ".join(f"{role} {count:.1f}" for role, count in days.items() if count) + "."
     # The table states its budget and its reconstructions once, for all of its runs.
     every = dict.fromkeys(note for _, run in done for note in run.notes)
-    notes = [note for note in every if not note.startswith(REDUCED) and not note.endswith(REBUILT)]
-    cut = [job.rows[0].label for job, run in done if any(note.startswith(REDUCED) for note in run.notes)]
+    notes = [note for note in every if not kinds_of(note) & {NoteKind.REDUCED_BUDGET, NoteKind.RECONSTRUCTION}]
+    cut = [job.rows[0].label for job, run in done if NoteKind.REDUCED_BUDGET in kinds_of(*run.notes)]
     which = "" if len(cut) == len(done) else f" for {', '.join(dict.fromkeys(x.partition(',')[0] for x in cut))}"
-    reduced = [f"a {REDUCED.lower()}{which}"] * bool(cut)
+    reduced: list[str] = [Note(f"a reduced budget{which}", NoteKind.REDUCED_BUDGET)] if cut else []
     table = page(narrowed, _scores(narrowed, done), [amounts, *notes], reduced + excerpt)
     return replace(table, pictures=list(_pictures(narrowed, done, table.data)))
 

@@ -1,6 +1,5 @@
 """Runs in other processes: on several devices, on several hosts, on a cluster, killed, and short of disk."""
 
-import json
 import os
 import random
 import signal
@@ -112,8 +111,8 @@ def test_kills_a_full_disk_and_a_second_writer_change_nothing(launch, alone, tmp
         else:
             wait_for(lambda saved=saved: set(tmp_path.glob("checkpoints/*/*")) != saved, process)
             if not number:
-                command = json.loads((tmp_path / "config.json").read_text())
-                with pytest.raises(experiments.InputError, match="Another process"), claim(tmp_path, command):
+                metadata = experiments.Run(tmp_path).metadata
+                with pytest.raises(experiments.InputError, match="Another process"), claim(tmp_path, metadata):
                     pass
             time.sleep(rng.uniform(0, 0.25))
         process.kill()

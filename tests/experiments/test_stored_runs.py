@@ -22,9 +22,9 @@ from experiments.engine import checkpoints
 from experiments.engine.members import Member, stack
 from experiments.inference.dead_outputs import dead_output_notes
 from experiments.inference.model import Model
-from experiments.runs import seen, training
+from experiments.runs import seen, sketches, training
 from experiments.runs.plan import open_data, plan, read_split
-from experiments.storage import run_folder
+from experiments.storage import run_metadata
 from experiments.tasks.electricity import Electricity
 from experiments.tasks.rapc import Rapc
 from tests.making import lighten, recording
@@ -41,8 +41,8 @@ def set_defaults(patch, defaults):
 def as_format_2(patch):
     """Runs that are begun under this patch have the format number and the defaults of release 0.2.0."""
     set_defaults(patch, FORMER)
-    patch.setattr(run_folder, "FORMAT", 2)
-    patch.setattr(seen, "write_sketches", lambda *_: None)
+    patch.setattr(run_metadata, "FORMAT", 2)
+    patch.setattr(sketches, "write_sketches", lambda *_: None)
 
 
 def stop_after_an_epoch(patch):
