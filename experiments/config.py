@@ -1,9 +1,9 @@
 """What each command takes. The command line builds its flags and its help from these classes."""
 
 # mypy compares a default with the descriptor that `Converted` shows it, and not with the type that it accepts.
-# mypy: disable-error-code="assignment"
+# mypy: disable-error-code="assignment, arg-type"
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,6 +18,7 @@ from experiments.flags import (
     Houses,
     Integers,
     ManyPaths,
+    NameOrTask,
     Names,
     OnePath,
     OptionalIntegers,
@@ -25,21 +26,24 @@ from experiments.flags import (
     Paths,
     ReadingFlags,
     Settings,
-    Strings,
+    Sweep,
+    Thresholds,
     TrainedRun,
+    Variants,
     config_class,
 )
 from experiments.presets import PRESETS
 from experiments.tasks import MODELS
 
-Model = Annotated[Positional[str], arg(metavar="MODEL", help=f"One of {', '.join(MODELS)}.")]
+_MODEL_HELP = f"One of {', '.join(MODELS)}. With a model's name, --help also lists that model's settings."
+_TABLE_HELP = "\n".join(f"{name}: {preset.title}" for name, preset in PRESETS.items())
 
 
 @config_class
 class TrainingFlags(Config):
     """The flags that `train` and `crossval` share."""
 
-    model: Model
+    model: Annotated[Positional[NameOrTask], arg(metavar="MODEL", help=_MODEL_HELP)]
     data: Paths = ()
     """Folders or files of REFIT, UK-DALE, REDD or plain tables. Without it, simulated houses are used."""
     appliances: Names = ()
@@ -48,9 +52,9 @@ class TrainingFlags(Config):
     """One model is trained per seed, all in the same compiled step."""
     epochs: int | None = None
     """The most epochs to train. By default, the number in the model's recipe."""
-    settings: Settings = ()
+    settings: Settings = field(default_factory=dict)
     """Any of the model's settings, such as learning_rate=1e-3 or steps_per_epoch=100."""
-    thresholds: Annotated[Strings, arg(metavar="NAME=WATTS ...")] = ()
+    thresholds: Thresholds = field(default_factory=dict)
     """The power at which an appliance counts as ON. By default the papers' values, or else 20 W."""
     period_s: float | None = None
     """Seconds between samples. By default, that of the first training house's data set."""
@@ -66,6 +70,15 @@ class TrainingFlags(Config):
     """UK-DALE's aggregate: active power in the houses that have a mains.dat, or channel 1, as the papers take it."""
     reading: ReadingFlags = Reading()
 
+    @property
+    def model_name(self) -> str:
+        """The model's name, also where `model` is a `Task`."""
+        if isinstance(self.model, str):
+            return self.model
+        from experiments.tasks.naming import name_of  # This imports JAX, which `nilm --help` does without.
+
+        return name_of(self.model)
+
 
 @config_class
 class Train(TrainingFlags):
@@ -79,10 +92,10 @@ class Train(TrainingFlags):
     """Houses that choose the epoch and stop training early."""
     test: Houses = ()
     """Houses to score. Without any, the validation houses are scored."""
-    sweep: Annotated[Strings, arg(metavar="NAME=A,B ...")] = ()
-    """Train every combination of these numbers beside the seeds, such as lambda_agg=0.1,0.3."""
-    variants: Annotated[Strings, arg(metavar="LABEL:NAME=A,NAME=B ...")] = ()
-    """Train these named sets of numbers beside the seeds, such as full: plain:alpha_max=1,beta_max=0."""
+    sweep: Sweep = field(default_factory=dict)
+    """Train every combination of these values for each seed, such as lambda_agg=0.1,0.3."""
+    variants: Variants = field(default_factory=dict)
+    """Train these labelled sets of values for each seed, such as full: plain:alpha_max=1,beta_max=0."""
     trace_gradients: bool = False
     """After every epoch, record each loss term's gradients by region."""
     hosts: Annotated[str | None, arg(metavar="auto|HOST:PORT,COUNT,INDEX")] = None
@@ -151,14 +164,11 @@ class Simulate(Config):
     """Another seed gives other households."""
 
 
-_TABLES = "\n".join(f"{name}: {preset.title}" for name, preset in PRESETS.items())
-
-
 @config_class
 class Table(Config):
     """Reproduce a paper's table. Runs that are missing are trained, and the rest are reused or resumed."""
 
-    name: Annotated[Positional[str], arg(metavar="NAME", help=_TABLES)]
+    name: Annotated[Positional[str], arg(metavar="NAME", help=_TABLE_HELP)]
     out: OnePath = Path("results")
     """The folder for tables, figures and runs. Tables in one folder share their runs."""
     data: Paths = ()
@@ -177,7 +187,7 @@ class Table(Config):
     """These validation houses and dates in place of the paper's."""
     test: Houses = ()
     """These test houses and dates in place of the paper's."""
-    settings: Settings = ()
+    settings: Settings = field(default_factory=dict)
     """Settings for every model that has them, such as steps_per_epoch=100."""
     members_at_once: int | None = None
     """How many seeds and sweep settings to vmap together. By default 1 on a CPU, and all that fit on a GPU."""
@@ -202,7 +212,7 @@ class Gradients(Config):
     """Where to draw windows from. By default, the run's training houses."""
     batches: int = 4
     """How many training batches to average over."""
-    settings: Settings = ()
+    settings: Settings = field(default_factory=dict)
     """Loss weights to trace in place of the trained or default ones, such as lambda_agg=0.5."""
 
 
@@ -266,7 +276,7 @@ class Weights(Config):
     """Houses to score and not to train on."""
     sets: Names = ()
     """Only these of 10s, 60s, 10s-causal and 60s-causal."""
-    settings: Settings = ()
+    settings: Settings = field(default_factory=dict)
     """Any of RAPC-Dense's settings."""
 
 

@@ -18,8 +18,10 @@ from typing import (
 )
 
 from tyro.conf import arg
+from tyro.constructors import PrimitiveConstructorSpec
 
 from data_pipeline.meters.options import Reading
+from experiments.assignments import Assignments, parse_sweep, parse_values, parse_variants
 
 Given = TypeVar("Given")
 Stored = TypeVar("Stored")
@@ -65,12 +67,35 @@ Edges = Literal["pad", "drop"]
 Houses = Annotated[Strings, arg(metavar="HOUSE ...")]
 Names = Annotated[Strings, arg(metavar="NAME ...")]
 Paths = Annotated[ManyPaths, arg(metavar="PATH ...")]
-Settings = Annotated[Strings, arg(name="set", metavar="NAME=VALUE ...")]
 ReadingFlags = Annotated[Reading, arg(name="")]
 TrainedRun = Annotated[OptionalPath, arg(metavar="RUN", help="A run folder, in place of the shipped weights.")]
 Cluster = Annotated[
     str | None, arg(metavar="ADDRESS", help="A Dask scheduler to share the work out, such as tcp://10.0.0.1:8786.")
 ]
+
+if TYPE_CHECKING:
+    from experiments.engine.task import Task
+
+    NameOrTask = str | Task
+else:
+    # The command line can only name a model, and importing `Task` would import JAX.
+    NameOrTask = str
+
+
+def _words(metavar: str) -> PrimitiveConstructorSpec:
+    """Has tyro hand a flag's words to the config as they are. The config parses them, as it does for Python."""
+    return PrimitiveConstructorSpec(
+        nargs="*", metavar=metavar, instance_from_str=tuple, is_instance=lambda _: True, str_from_instance=list
+    )
+
+
+Values = Converted[Assignments, dict[str, Any]]
+Settings = Annotated[Values, arg(name="set"), _words("NAME=VALUE ...")]
+Thresholds = Annotated[Values, _words("NAME=WATTS ...")]
+Sweep = Annotated[Converted[Assignments, dict[str, tuple[Any, ...]]], _words("NAME=A,B ...")]
+Variants = Annotated[Converted[Assignments, dict[str, dict[str, Any]]], _words("LABEL:NAME=A,NAME=B ...")]
+
+_PARSERS = {"settings": parse_values, "thresholds": parse_values, "sweep": parse_sweep, "variants": parse_variants}
 
 
 def _convert(value: Any, field_type: Any) -> Any:
@@ -92,9 +117,12 @@ def _convert(value: Any, field_type: Any) -> Any:
 class Config:
     """The base of every command's config.
 
-    From Python, a path may be given as a string, and a tuple as a list or as its only item.
+    From Python, a path may be given as a string, and a tuple as a list or as its only item. The fields that take
+    `NAME=VALUE` words on the command line take a mapping or those same words, and always hold a mapping.
     """
 
     def __post_init__(self) -> None:
         for name, field_type in get_type_hints(type(self)).items():
-            object.__setattr__(self, name, _convert(getattr(self, name), field_type))
+            given = getattr(self, name)
+            value = _PARSERS[name](given) if name in _PARSERS else _convert(given, field_type)
+            object.__setattr__(self, name, value)

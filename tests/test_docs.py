@@ -70,12 +70,11 @@ def test_the_manuals_commands_and_python_run_in_order_on_a_tiny_budget(nilm, tmp
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PLAIN.encode())))
     lighten(monkeypatch)
     tiny = {"epochs": 1, "steps_per_epoch": 1, "batch_size": 2, "context": 4, "val_stride": 20}
-    parse_settings = settings.parse
-    monkeypatch.setattr(settings, "parse_numbers", lambda task, given: parse_settings(task, given))
+    stated = settings.stated
     monkeypatch.setattr(
         settings,
-        "parse",
-        lambda task, given: parse_settings(task, given) | {k: v for k, v in tiny.items() if k in task.settings()},
+        "stated",
+        lambda task, config: stated(task, config) | {k: v for k, v in tiny.items() if k in task.settings()},
     )
     ran = set()
     for page in ("training", "gradients", "data", "your-data", "rapc-dense", "model-card"):

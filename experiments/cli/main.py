@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ import tyro
 import experiments
 from data_pipeline.errors import InputError
 from experiments.cli import terminal
+from experiments.tasks import MODELS
 
 DESCRIPTION = "From a home's one power meter, tell what each appliance used."
 COMMANDS = (
@@ -32,18 +34,32 @@ COMMANDS = (
 # Importing JAX would be most of these commands' time.
 COMMANDS_WITHOUT_JAX = ("report", "inspect", "download", "simulate")
 COMMANDS_THAT_TRAIN = ("demo", "train", "table", "crossval", "weights")
+COMMANDS_WITH_A_MODEL = ("train", "crossval")
 
 EXIT_SUCCESS = 0
 EXIT_FAILURE = 1
 EXIT_INTERRUPTED = 130
 
 
-def parse(arguments: Sequence[str] | None) -> Any:
-    """The config that a command line describes. For `--help` or an unknown flag, tyro prints its text and exits."""
+def _parse_flags(arguments: Sequence[str]) -> Any:
     configs = {command: getattr(experiments, command.capitalize()) for command in COMMANDS}
     return tyro.extras.subcommand_cli_from_dict(
         configs, prog="nilm", description=DESCRIPTION, args=arguments, config=(tyro.conf.DisallowNone,)
     )
+
+
+def parse(arguments: Sequence[str]) -> Any:
+    """The config that a command line describes. For `--help` or a malformed flag, tyro prints its text and exits."""
+    asks_for_help = "--help" in arguments or "-h" in arguments
+    models = [word for word in arguments if word in MODELS]
+    if asks_for_help and models and arguments[0] in COMMANDS_WITH_A_MODEL:
+        # A model's settings take JAX to list, so only this kind of help imports it.
+        from experiments.cli.model_help import show_settings
+
+        with suppress(SystemExit):
+            _parse_flags([arguments[0], "--help"])
+        show_settings(arguments[0], models[0])
+    return _parse_flags(arguments)
 
 
 def _show_run(run: "experiments.Run", config: Any) -> None:
@@ -114,10 +130,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and return its exit code."""
     terminal.escape_missing_letters()
     _send_log_to_terminal()
-    command = None
+    config = parse(sys.argv[1:] if arguments is None else arguments)
+    command = type(config).__name__.lower()
     try:
-        config = parse(arguments)
-        command = type(config).__name__.lower()
         return _run(command, config)
     except BrokenPipeError:
         return EXIT_FAILURE

@@ -46,7 +46,7 @@ def _summary(config: Crossval, runs: dict[str, run_folder.Run]) -> Page:
         f"Brackets hold Student's {statistics.LEVEL:.0%} intervals over houses. "
         "Folds share training houses, so the intervals are somewhat narrow."
     )
-    return Page(f"{config.model}, leaving one house out", notes, sheets, data=scores)
+    return Page(f"{config.model_name}, leaving one house out", notes, sheets, data=scores)
 
 
 def crossval(config: Crossval, progress: Progress = silent) -> Page:

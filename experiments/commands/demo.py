@@ -6,7 +6,7 @@ from experiments.progress import Progress, silent
 from experiments.storage.run_folder import Run
 
 # A fraction of the full recipe, so that a minute or two is enough.
-SETTINGS = ("steps_per_epoch=250",)
+SETTINGS = {"steps_per_epoch": 250}
 
 
 def demo(config: Demo, progress: Progress = silent) -> Run:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from data_pipeline.errors import InputError
 from data_pipeline.sources import data_notes
+from experiments.assignments import as_text
 from experiments.config import Gradients
 from experiments.inference.model import Model, member_label
 from experiments.progress import Progress, silent
@@ -26,7 +27,7 @@ def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
     model = Model.load(run.file("model"))
     labels = {member_label(model.name, member.variant) for member in model.members}
     check_out(Path(config.out), "gradients", [f"{label}-{kind}" for label in labels for kind in _RUN_PICTURES])
-    numbers, scaling = settings.parse_numbers(model.task, config.settings), model.task.scaling
+    numbers, scaling = settings.checked_hparams(model.task, config.settings), model.task.scaling
     houses = plan.open_data(
         config.data or run.metadata.data, scaling.appliances, run.metadata.reading, run.metadata.ukdale_mains
     )
@@ -41,7 +42,7 @@ def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
         *data_notes(houses, parts),
         f"{config.batches} batches of {model.task.batch_size} windows from {' '.join(specs)}, at the best weights.",
     ]
-    notes += [f"Traced with {' '.join(config.settings)}, not as trained."] * bool(numbers)
+    notes += [f"Traced with {as_text(config.settings)}, not as trained."] * bool(numbers)
     return gradient_pages.run_page(rows, run.gradients, list(dict.fromkeys(notes)))
 
 
@@ -49,7 +50,7 @@ def gradients(config: Gradients, progress: Progress = silent) -> Page:
     """Trace the gradients, write tables and figures to `out`, and return them. `data` holds every number."""
     if config.run is None:
         check_out(Path(config.out), "plane", ["fields"])
-        numbers = settings.parse_numbers(Rapc(), config.settings)
+        numbers = settings.checked_hparams(Rapc(), config.settings)
         page = gradient_pages.plane_page(plane.plane(numbers), plane.AGGREGATE_W, plane.TRUE_W)
     else:
         page = _through_run(Run(Path(config.run)), config, progress)

@@ -38,7 +38,7 @@ def _check_replaceable(path: Path) -> None:
 
 def _recipe(config: Weights, name: str, houses: tuple[str, ...]) -> Train:
     period_s, causal = shipped.SETS[name]
-    settings = (f"look_ahead_s={shipped.LOOK_AHEAD_S}", *config.settings) if causal else config.settings
+    settings = {"look_ahead_s": shipped.LOOK_AHEAD_S} | config.settings if causal else config.settings
     out = config.out / "runs" / name
     return Train(
         model="rapc-dense", data=config.data, train=houses, seeds=(0,), period_s=period_s, settings=settings, out=out

@@ -1,4 +1,4 @@
-"""The papers' tables and the project's benchmarks as data. Importing them does not load JAX."""
+"""The papers' tables and the project's benchmarks, as data. `nilm table NAME` runs the preset of that name."""
 
 from experiments.presets import dense, gru_bert, rapc_net
 

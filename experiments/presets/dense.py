@@ -1,61 +1,72 @@
-"""RAPC-Dense's benchmarks: one recipe, three data sets, houses that it never saw."""
+"""RAPC-Dense's benchmarks: one recipe on three data sets, scored on houses that it never saw."""
 
 from dataclasses import replace
 
 from data_pipeline.wiring import REFIT_HOUSES
-from experiments.presets import gru_bert
+from experiments.presets.gru_bert import REDD, REDD_APPLIANCES, UKDALE
 from experiments.presets.spec import Preset, Row, Split
 
-_REFIT_TRAINING = tuple(str(house) for house in REFIT_HOUSES if house not in (2, 9, 20))
-_SPLITS = {
-    "ukdale": gru_bert.UKDALE,
-    "redd": gru_bert.REDD,
-    "refit": Split("refit", _REFIT_TRAINING, ("9",), ("2", "20"), 9000, partial=True),
-}
-_NAMES = {"ukdale": "UK-DALE", "redd": "REDD", "refit": "REFIT"}
-_DENSE = Row("RAPC-Dense", "rapc-dense", whole=True)
-_RAPC = Row("RAPC-Net, reduced budget", "rapc", ("steps_per_epoch=250", "val_stride=8"), epochs=5)
+_REFIT_VAL = ("9",)
+_REFIT_TEST = ("2", "20")
+REFIT = Split(
+    dataset="refit",
+    train=tuple(house for house in map(str, REFIT_HOUSES) if house not in _REFIT_VAL + _REFIT_TEST),
+    val=_REFIT_VAL,
+    test=_REFIT_TEST,
+    train_days=9000,
+    allows_missing_houses=True,
+)
 
 
-def _benchmark(dataset: str) -> Preset:
-    others = tuple(split for name, split in _SPLITS.items() if name != dataset)
+def _benchmark(title: str, split: Split) -> Preset:
+    other_splits = tuple(other for other in (UKDALE, REDD, REFIT) if other != split)
     return Preset(
-        f"RAPC-Dense on {_NAMES[dataset]}",
-        (_DENSE, replace(_DENSE, label="RAPC-Dense, all three data sets", also_train=others), _RAPC),
-        ("mae", "f1", "sae", "rmse"),
-        _SPLITS[dataset],
+        title=title,
+        rows=(
+            Row("RAPC-Dense", "rapc-dense", trains_on_val=True),
+            Row("RAPC-Dense, all three data sets", "rapc-dense", trains_on_val=True, also_train=other_splits),
+            Row("RAPC-Net, reduced budget", "rapc", {"steps_per_epoch": 250, "val_stride": 8}, epochs=5),
+        ),
+        metrics=("mae", "f1", "sae", "rmse"),
+        split=split,
         seeds=(0, 1, 2),
         edges="pad",
         by_appliance=True,
-        own=True,
+        has_published_numbers=False,
     )
 
 
-def _without(label: str, *settings: str) -> Row:
-    return Row(label, "rapc-dense", settings)
+ON_UKDALE = _benchmark("RAPC-Dense on UK-DALE", UKDALE)
+"""`nilm table dense-ukdale --data UKDALE` trains two runs of three seeds, and a third given all three data sets."""
 
+ON_REDD = replace(_benchmark("RAPC-Dense on REDD", REDD), appliances=REDD_APPLIANCES, also_scored_as="grubert-11")
+"""`nilm table dense-redd --data REDD` does the same, and also scores its runs as GRU+BERT's Table 11 does."""
+
+ON_REFIT = _benchmark("RAPC-Dense on REFIT", REFIT)
+"""`nilm table dense-refit --data REFIT` does the same, on whichever of REFIT's training houses the data hold."""
+
+ABLATION = replace(
+    ON_REFIT,
+    title="RAPC-Dense without each part, trained on REFIT and validated on UK-DALE's training houses",
+    rows=(
+        Row("RAPC-Dense", "rapc-dense"),
+        Row("No swapped activations", "rapc-dense", {"augmentation": "loads"}),
+        Row("No other loads", "rapc-dense", {"augmentation": "activations"}),
+        Row("No augmentation", "rapc-dense", {"augmentation": "none"}),
+        Row("Adam in place of Muon", "rapc-dense", {"muon": False, "learning_rate": 3e-3}),
+        Row("No dropout", "rapc-dense", {"dropout_percent": 0}),
+        Row("Look-ahead 64 s", "rapc-dense", {"look_ahead_s": 64}),
+        Row("Look-ahead 0", "rapc-dense", {"look_ahead_s": 0}),
+    ),
+    metrics=("mae", "f1"),
+    split=replace(REFIT, train=REFIT.train + REFIT.val, val=("ukdale/1", "ukdale/4", "ukdale/5"), test=()),
+    by_appliance=False,
+)
+"""`nilm table dense-ablation --data REFIT UKDALE` trains eight runs of three seeds."""
 
 PRESETS = {
-    "dense-ukdale": _benchmark("ukdale"),
-    "dense-redd": replace(_benchmark("redd"), appliances=("fridge", "microwave", "dishwasher"), beside="grubert-11"),
-    "dense-refit": _benchmark("refit"),
-    "dense-ablation": replace(
-        _benchmark("refit"),
-        title="RAPC-Dense without each part, trained on REFIT and validated on UK-DALE's training houses",
-        rows=(
-            _without("RAPC-Dense"),
-            _without("No swapped activations", "augmentation=loads"),
-            _without("No other loads", "augmentation=activations"),
-            _without("No augmentation", "augmentation=none"),
-            _without("Adam in place of Muon", "muon=false", "learning_rate=3e-3"),
-            _without("No dropout", "dropout_percent=0"),
-            _without("Look-ahead 64 s", "look_ahead_s=64"),
-            _without("Look-ahead 0", "look_ahead_s=0"),
-        ),
-        metrics=("mae", "f1"),
-        split=replace(
-            _SPLITS["refit"], train=(*_REFIT_TRAINING, "9"), val=("ukdale/1", "ukdale/4", "ukdale/5"), test=()
-        ),
-        by_appliance=False,
-    ),
+    "dense-ukdale": ON_UKDALE,
+    "dense-redd": ON_REDD,
+    "dense-refit": ON_REFIT,
+    "dense-ablation": ABLATION,
 }

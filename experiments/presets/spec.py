@@ -1,73 +1,81 @@
-"""What a paper's table is made of."""
+"""What a table is made of: its rows, its houses, and how it is scored."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from data_pipeline.appliances import APPLIANCES
 from data_pipeline.choices import Labels, UkdaleMains
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Split:
-    """Houses of one data set. `train_days` is about how much training data there is in full.
-
-    A `partial` split trains on those of its houses that the data hold.
-    """
+    """The houses of one data set that train, validate and test, each written as `--train` takes it."""
 
     dataset: str
     train: tuple[str, ...]
     val: tuple[str, ...]
     test: tuple[str, ...]
     train_days: float = 0
-    partial: bool = False
+    """About how many days of training data there are in full. A table with far fewer says that it is an excerpt."""
+    allows_missing_houses: bool = False
+    """Train on those of the training houses that the data hold, and do not refuse the data for lacking others."""
 
 
 @dataclass(frozen=True)
 class Row:
-    """Rows that differ only in `numbers` train as one sweep.
-
-    A `whole` row needs no validation data, and trains on them too. It also trains on the training and validation
-    houses of each split in `also_train`, and is left out where the data lack those.
-    """
+    """One model of a table, under the label that the table gives it."""
 
     label: str
     model: str
-    settings: tuple[str, ...] = ()
-    numbers: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The settings in which the row's run differs from the model's defaults."""
+    hparams: Mapping[str, float] | None = None
+    """Traced settings, which make the row a variant. Neighbouring rows that differ only in these train as one run."""
     epochs: int | None = None
-    whole: bool = False
+    trains_on_val: bool = False
+    """The model needs no validation data, so it trains on those houses too."""
     also_train: tuple[Split, ...] = ()
+    """Other splits, whose training and validation houses it also trains on. Without their data the row is left out."""
+
+    @property
+    def is_variant(self) -> bool:
+        """Whether the row is one variant of a run, and not a run of its own."""
+        return self.hparams is not None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Preset:
-    """One table. Its published numbers are `published/<published or its name>.csv`.
-
-    With no split, the table measures untrained networks. `separately` trains one network per appliance, and
-    `by_appliance` gives each appliance its rows. `scored_on` is the split's own test or training houses, or the
-    test houses of another split, taken at their own period. `quoted_only` names models that cannot be rebuilt.
-    The project's `own` tables have no published numbers, but may be scored again `beside` a table that has.
-    """
+    """One table."""
 
     title: str
     rows: tuple[Row, ...]
     metrics: tuple[str, ...]
     split: Split | None = None
+    """A table without a split trains nothing, and measures the size and speed of untrained networks."""
     appliances: tuple[str, ...] = APPLIANCES
     seeds: tuple[int, ...] = (0,)
     labels: Labels = "raw"
     edges: Literal["pad", "drop"] = "drop"
-    separately: bool = False
+    network_per_appliance: bool = False
+    """Train a separate network for each appliance."""
     by_appliance: bool = False
+    """Give each appliance its own rows, in place of the mean over appliances alone."""
     scored_on: Literal["test", "train"] | Split = "test"
+    """The split's test or training houses, or the test houses of another split, which are taken at their own period."""
     passes: int = 1500
-    published: str = ""
+    """How many forward passes a latency is the mean of."""
+    has_published_numbers: bool = True
+    """False for the project's own benchmarks."""
+    published_file: str | None = None
+    """The file in `published/` that holds the paper's numbers, without `.csv`. By default it has the table's name."""
     quoted_only: tuple[str, ...] = ()
+    """Models that cannot be rebuilt, so the table shows only their published numbers."""
+    also_scored_as: str | None = None
+    """The name of another table. The runs are scored again by its labels and metrics, beside its published numbers."""
     notes: tuple[str, ...] = ()
-    own: bool = False
-    beside: str = ""
 
     @property
     def ukdale_mains(self) -> UkdaleMains:
-        """The published numbers come from channel 1, though it is apparent power."""
-        return "active" if self.own else "channel-1"
+        """UK-DALE's aggregate. The published numbers come from channel 1, though it is apparent power."""
+        return "channel-1" if self.has_published_numbers else "active"

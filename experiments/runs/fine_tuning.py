@@ -50,7 +50,7 @@ class Source:
         path = None if str(config.fine_tune) == "shipped" else Path(str(config.fine_tune))
         checkpoint = shipped.locate(path, config.period_s or own_period_s, causal and shipped.is_library(path))
         model = Model.load(checkpoint)
-        if model.name != config.model:
+        if model.name != config.model_name:
             raise InputError(f"--fine-tune {config.fine_tune} holds {model.name}, so train {model.name}.")
         if config.period_s not in (None, model.task.scaling.period_s):
             raise InputError(f"Those weights are for {model.task.scaling.period_s:g} s. Leave --period-s out.")

@@ -24,6 +24,7 @@ from experiments.engine.task import Task
 from experiments.formats import identifying_settings
 from experiments.runs import seen, settings
 from experiments.runs.fine_tuning import Source
+from experiments.setting_values import to_json
 from experiments.storage.run_folder import scored_split
 from experiments.storage.run_metadata import RunIdentity
 from experiments.tasks import task_named
@@ -43,10 +44,10 @@ class Plan:
     def identity(self) -> RunIdentity:
         """All that decides the results. Two commands with one identity are the same run."""
         return RunIdentity(
-            model=self.config.model,
+            model=self.config.model_name,
             appliances=list(self.task.scaling.appliances),
             thresholds_w=list(self.task.scaling.threshold_w),
-            settings=identifying_settings(self.config.model, self.task.settings()),
+            settings=identifying_settings(self.config.model_name, to_json(self.task.settings())),
             members=[asdict(member) for member in self.members],
             data={role: selection.fingerprint(parts) for role, parts in self.splits.items()},
             labels=self.config.labels,
@@ -164,9 +165,10 @@ def _budget_notes(task: Task, full: Task) -> list[str]:
 
 
 def plan(config: Train) -> Plan:
-    task = task_named(config.model)
-    epochs = [] if config.epochs is None else [f"epochs={config.epochs}"]
-    changes = settings.parse(task, [*config.settings, *epochs])
+    config = settings.with_named_model(config)
+    task = task_named(config.model_name)
+    changes = settings.stated(task, config)
+    settings.check_storable(task.with_settings(changes))
     members = settings.members(task, config)
     if config.period_s is not None and not 1 <= config.period_s <= 3600:
         raise InputError("--period-s must lie between 1 and 3600 seconds.")
@@ -202,7 +204,9 @@ def plan(config: Train) -> Plan:
 
     notes = data_notes(houses, [part for parts in splits.values() for part in parts]) + _budget_notes(task, full)
     if task.reconstructed:
-        notes.append(Note(f"{config.model} is a reconstruction, not its authors' network.", NoteKind.RECONSTRUCTION))
+        notes.append(
+            Note(f"{config.model_name} is a reconstruction, not its authors' network.", NoteKind.RECONSTRUCTION)
+        )
     notes += source.notes(houses, scored_split(splits)) if source else []
     notes += seen.copied_notes(splits)
     notes += _idle_notes(appliances, {"train": labelled["train"]} if task.fixed_budget else labelled)

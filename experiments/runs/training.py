@@ -21,6 +21,7 @@ from experiments.inference.model import Model, member_label
 from experiments.progress import Progress, silent
 from experiments.runs import scoring, sketches
 from experiments.runs.plan import Plan
+from experiments.setting_values import to_json
 from experiments.storage import run_folder
 from experiments.storage.run_folder import Run
 from experiments.storage.run_metadata import HouseSpan, RunMetadata
@@ -34,7 +35,7 @@ def _named(planned: Plan, stage: str, states: State, rows: History) -> History:
     for row in rows:
         member = planned.members[row["member"]]
         who = {
-            "model": member_label(planned.config.model, member.variant),
+            "model": member_label(planned.config.model_name, member.variant),
             "seed": member.seed,
             "stage": stage,
         }
@@ -53,8 +54,10 @@ def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
         trainer = Trainer(task, planned.members, planned.windows("train", task), config.members_at_once)
         recorder = None
         if config.trace_gradients and stage == "training" and jax.process_index() == 0:
-            recorder = Recorder(out / "checkpoints" / "gradients", config.model, task, planned.members, trainer.train)
-        description = f"{stage.capitalize()} {config.model}"
+            recorder = Recorder(
+                out / "checkpoints" / "gradients", config.model_name, task, planned.members, trainer.train
+            )
+        description = f"{stage.capitalize()} {config.model_name}"
         val = planned.windows("val", task) if planned.splits["val"] else None
         states, rows = fit(trainer, val, out / "checkpoints" / stage, pretrained, recorder, progress, description)
         pretrained, history = states.best, history + _named(planned, stage, states, rows)
@@ -63,7 +66,9 @@ def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
     usable = np.flatnonzero(states.best_epoch)
     if not len(usable):
         raise InputError("Every seed's loss stopped being finite in the first epoch. Try a lower learning_rate.")
-    return Model(config.model, planned.task, [planned.members[i] for i in usable], take(states.best, usable), history)
+    return Model(
+        config.model_name, planned.task, [planned.members[i] for i in usable], take(states.best, usable), history
+    )
 
 
 def _remove_checkpoints(out: Path) -> None:
@@ -87,7 +92,7 @@ def _initial_metadata(planned: Plan, out: Path) -> RunMetadata:
     return RunMetadata(
         command=asdict(planned.config) | {"out": out},
         identity=planned.identity(),
-        settings=planned.task.settings(),
+        settings=to_json(planned.task.settings()),
         data=[Path(path).resolve() for path in planned.config.data],
         period_s=planned.task.scaling.period_s,
         splits=spans,

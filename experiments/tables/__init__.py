@@ -1,1 +1,1 @@
-"""A table's preset to the runs that it needs, and those runs to its page."""
+"""From a preset to its table: the runs that it needs, their scores, and the page that shows them."""

@@ -1,176 +1,125 @@
-"""A preset under a user's flags: the runs that it needs, and how they depart from the paper."""
+"""A preset narrowed by the user's flags, and how it then departs from the paper."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from pathlib import Path
+from typing import Any
 
-from data_pipeline import selection
 from data_pipeline.appliances import canonical
 from data_pipeline.errors import InputError
 from data_pipeline.sources import find_houses
-from experiments.config import Table, Train
+from experiments.assignments import as_text
+from experiments.config import Table
 from experiments.presets import PRESETS
 from experiments.presets.spec import Preset, Row, Split
-from experiments.runs import settings
+from experiments.tables.houses import TableHouses, choose_houses
 from experiments.tasks import task_named
 
 
 @dataclass(frozen=True)
-class Job:
-    """One run, and the table's rows that come from it."""
-
-    rows: tuple[Row, ...]
-    config: Train
-
-
-def preset_named(name: str) -> Preset:
-    if name not in PRESETS:
-        raise InputError(f"There is no table {name}. Choose from: {', '.join(PRESETS)}.")
-    return PRESETS[name]
-
-
-def _rows(preset: Preset, wanted: Sequence[str]) -> tuple[Row, ...]:
-    def names(row: Row) -> set[str]:
-        return {row.model, row.label.lower()} | ({row.label.split()[0].lower()} if row.numbers is not None else set())
-
-    if unknown := [name for name in wanted if not any(name.lower() in names(row) for row in preset.rows)]:
-        choices = dict.fromkeys(row.model if row.numbers is None else row.label.split()[0] for row in preset.rows)
-        raise InputError(f"This table has no model {unknown[0]}. Choose from: {', '.join(choices)}.")
-    return tuple(row for row in preset.rows if not wanted or names(row) & {name.lower() for name in wanted})
-
-
-def _qualified(split: Split, role: str, data: Sequence[Path] = ()) -> tuple[str, ...]:
-    specs = tuple(spec if "/" in spec else f"{split.dataset}/{spec}" for spec in getattr(split, role))
-    if not (split.partial and data and role == "train"):
-        return specs
-    held = {house.name for house in find_houses(data)}
-    return tuple(spec for spec in specs if spec in held) or specs
-
-
-def _also(row: Row, data: Sequence[Path]) -> tuple[str, ...]:
-    return tuple(
-        spec for split in row.also_train for role in ("train", "val") for spec in _qualified(split, role, data)
-    )
-
-
-def _with_data(rows: tuple[Row, ...], config: Table) -> tuple[Row, ...]:
-    """The rows whose other data sets are there."""
-    held = {house.dataset for house in find_houses(config.data)} if any(row.also_train for row in rows) else set()
-    return tuple(row for row in rows if all(split.dataset in held for split in row.also_train)) or rows
-
-
-def _houses(preset: Preset, config: Table) -> dict[str, tuple[str, ...]]:
-    """The houses of each role. `scored` is set where they are not the runs' own test houses."""
-    if preset.split is None:
-        return {}
-    houses = {
-        role: getattr(config, role) or _qualified(preset.split, role, config.data) for role in ("train", "val", "test")
-    }
-    if isinstance(preset.scored_on, Split):
-        return houses | {
-            "test": _qualified(preset.split, "test"),
-            "scored": config.test or _qualified(preset.scored_on, "test"),
-        }
-    if not preset.split.test and config.test:
-        raise InputError("This table is scored on its validation data, so it takes no --test.")
-    return houses | ({"scored": houses["train"]} if preset.scored_on == "train" else {})
-
-
-@dataclass(frozen=True)
 class Narrowed:
+    """A table as the user asked for it."""
+
     preset: Preset
+    """The preset, with only the chosen rows, appliances and seeds."""
     config: Table
-    houses: dict[str, tuple[str, ...]]
+    houses: TableHouses
     departures: list[str]
+    """A phrase for each way in which the flags changed the preset."""
 
-    def own_settings(self, row: Row) -> tuple[str, ...]:
-        """The row's settings, then those of the user's that its model has."""
-        has = task_named(row.model).settings()
-        return (*row.settings, *(text for text in self.config.settings if settings.pair(text)[0] in has))
+    def settings_of(self, row: Row) -> dict[str, Any]:
+        """The row's settings, overridden by those of the user's that its model has."""
+        known = task_named(row.model).settings()
+        users = {name: value for name, value in self.config.settings.items() if name in known}
+        return {**row.settings, **users}
 
-    def jobs(self) -> list[Job]:
-        preset, config = self.preset, self.config
-        groups = [(name,) for name in preset.appliances] if preset.separately else [preset.appliances]
-        sweeps = groupby(preset.rows, lambda row: (row.model, row.settings, row.epochs, row.also_train))
-        return [
-            Job(
-                rows,
-                Train(
-                    model=rows[0].model,
-                    out=Path(config.out),
-                    data=config.data,
-                    train=self.houses["train"] + self.houses["val"] * rows[0].whole + _also(rows[0], config.data),
-                    val=() if rows[0].whole else self.houses["val"],
-                    test=self.houses["test"],
-                    appliances=appliances,
-                    seeds=preset.seeds,
-                    epochs=rows[0].epochs if config.epochs is None else config.epochs,
-                    settings=self.own_settings(rows[0]),
-                    variants=tuple(f"{row.label}:{row.numbers}" for row in rows if row.numbers is not None),
-                    labels=preset.labels,
-                    edges=preset.edges,
-                    ukdale_mains=preset.ukdale_mains,
-                    members_at_once=config.members_at_once,
-                ),
-            )
-            for rows in [tuple(rows) for _, rows in sweeps]
-            for appliances in groups
-        ]
 
-    def check_data(self) -> None:
-        """Name everything that the data lack at once."""
-        if not self.config.data:
-            raise InputError("This table trains models. Give the data set's folder with --data.")
-        on_disk = find_houses(self.config.data, self.preset.appliances, ukdale_mains=self.preset.ukdale_mains)
-        faults = []
-        for spec in dict.fromkeys(spec for specs in self.houses.values() for spec in specs):
-            try:
-                selection.select(on_disk, spec, None)
-            except InputError as error:
-                faults.append(str(error))
-        if faults:
-            raise InputError(
-                "The data do not hold what this table needs.\n  "
-                + "\n  ".join(dict.fromkeys(faults))
-                + "\nChoose other houses or dates with --train, --val and --test: HOUSE takes all of a house's rows, "
-                "and HOUSE:FIRST..LAST takes those days. `nilm inspect` shows what is there."
-            )
+def _short_name(row: Row) -> str:
+    """A row's model or, for a variant, the first word of its label, such as `M7`."""
+    return row.label.split()[0] if row.is_variant else row.model
+
+
+def _is_named(row: Row, name: str) -> bool:
+    return name.lower() in (row.model, row.label.lower(), _short_name(row).lower())
+
+
+def _chosen_rows(preset: Preset, names: Sequence[str]) -> tuple[Row, ...]:
+    """The rows that `--models` names, or all of them if it names none."""
+    if not names:
+        return preset.rows
+    for name in names:
+        if not any(_is_named(row, name) for row in preset.rows):
+            choices = dict.fromkeys(map(_short_name, preset.rows))
+            raise InputError(f"This table has no model {name}. Choose from: {', '.join(choices)}.")
+    return tuple(row for row in preset.rows if any(_is_named(row, name) for name in names))
+
+
+def _rows_with_data(rows: tuple[Row, ...], data: Sequence[Path]) -> tuple[Row, ...]:
+    """The rows, without those that also train on a data set which is not there."""
+    if not any(row.also_train for row in rows):
+        return rows
+    datasets = {house.dataset for house in find_houses(data)}
+    possible = tuple(row for row in rows if all(split.dataset in datasets for split in row.also_train))
+    # If the user asked for nothing but such a row, it stays, and the check of its houses says what is missing.
+    return possible or rows
+
+
+def _check_setting_names(rows: Sequence[Row], settings: dict[str, Any]) -> None:
+    known: set[str] = set()
+    for row in rows:
+        known.update(task_named(row.model).settings())
+    for name, value in settings.items():
+        if name not in known:
+            raise InputError(f"No model of this table takes {name}={value}. They have: {', '.join(sorted(known))}.")
+
+
+def _replaced_choices(original: Preset, preset: Preset, config: Table, houses: TableHouses) -> list[str]:
+    """A phrase for each of the houses, appliances and counts that the flags replaced."""
+    original_houses = choose_houses(original, Table(name=config.name, data=config.data))
+    phrases = []
+
+    def compare(what: str, ours: Sequence[object], theirs: Sequence[object]) -> None:
+        if set(ours) != set(theirs):
+            phrases.append(f"{what} {' '.join(map(str, ours))}, in place of {' '.join(map(str, theirs))}")
+
+    compare("--train", houses.train, original_houses.train)
+    compare("--val", houses.val, original_houses.val)
+    if isinstance(original.scored_on, Split):
+        compare("--test", houses.rescored, original_houses.rescored)
+    else:
+        compare("--test", houses.test, original_houses.test)
+    compare("appliances", preset.appliances, original.appliances)
+    compare("number of seeds", [len(preset.seeds)], [len(original.seeds)])
+    compare("timed passes", [preset.passes], [original.passes])
+    return phrases
 
 
 def narrow(config: Table) -> Narrowed:
-    paper = preset_named(config.name)
+    """Apply the flags to the preset that they name."""
+    if config.name not in PRESETS:
+        raise InputError(f"There is no table {config.name}. Choose from: {', '.join(PRESETS)}.")
+    original = PRESETS[config.name]
+    chosen_rows = _chosen_rows(original, config.models)
+    appliances = tuple(dict.fromkeys(map(canonical, config.appliances)))
     preset = replace(
-        paper,
-        rows=_with_data(_rows(paper, config.models), config),
-        appliances=tuple(dict.fromkeys(map(canonical, config.appliances))) or paper.appliances,
-        seeds=paper.seeds if config.seeds is None else config.seeds,
-        passes=paper.passes if config.passes is None else config.passes,
+        original,
+        rows=_rows_with_data(chosen_rows, config.data),
+        appliances=appliances or original.appliances,
+        seeds=original.seeds if config.seeds is None else config.seeds,
+        passes=original.passes if config.passes is None else config.passes,
     )
-    known = {name for row in preset.rows for name in task_named(row.model).settings()}
-    if stray := [text for text in config.settings if settings.pair(text)[0] not in known]:
-        raise InputError(f"No model of this table takes {stray[0]}. They have: {', '.join(sorted(known))}.")
+    _check_setting_names(preset.rows, config.settings)
     if preset.passes < 1:
         raise InputError("--passes must be 1 or more.")
-    houses, papers = _houses(preset, config), _houses(paper, Table(name=config.name, data=config.data))
-    changes: dict[str, tuple[tuple, tuple]] = {
-        f"--{role}": (houses[role], papers[role]) for role in ("train", "val", "test") if role in houses
-    }
-    if isinstance(paper.scored_on, Split):
-        changes["--test"] = houses["scored"], papers["scored"]
-    changes |= {
-        "appliances": (preset.appliances, paper.appliances),
-        "number of seeds": ((len(preset.seeds),), (len(paper.seeds),)),
-        "timed passes": ((preset.passes,), (paper.passes,)),
-    }
-    departures = [
-        f"{what} {' '.join(map(str, ours))}, in place of {' '.join(map(str, theirs))}"
-        for what, (ours, theirs) in changes.items()
-        if set(ours) != set(theirs)
-    ]
-    departures += [f"only {len(preset.rows)} of its {len(paper.rows)} models"] * (preset.rows != paper.rows)
-    if any(row.also_train and row not in preset.rows for row in _rows(paper, config.models)):
+    houses = choose_houses(preset, config)
+
+    departures = _replaced_choices(original, preset, config, houses)
+    if preset.rows != original.rows:
+        departures.append(f"only {len(preset.rows)} of its {len(original.rows)} models")
+    if preset.rows != chosen_rows:
         departures.append("no row for all three data sets, which needs their three folders in --data")
-    departures += [f"at most {config.epochs} epochs in every row"] * (config.epochs is not None)
-    departures += [f"settings {' '.join(config.settings)}"] * bool(config.settings)
+    if config.epochs is not None:
+        departures.append(f"at most {config.epochs} epochs in every row")
+    if config.settings:
+        departures.append(f"settings {as_text(config.settings)}")
     return Narrowed(preset, config, houses, departures)

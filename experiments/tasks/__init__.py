@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from experiments.engine.task import Task
 
 # Adapters are named, not imported, so that listing the models does not load JAX.
-MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+MODELS: dict[str, tuple["str | type[Task]", dict[str, Any]]] = {
     "rapc-dense": ("experiments.tasks.dense:RapcDense", {}),
     "rapc": ("experiments.tasks.rapc:Rapc", {}),
     "cnn": ("experiments.tasks.point_baselines:Cnn", {}),
@@ -25,8 +25,19 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def task_named(model: str) -> "Task":
+def task_class(model: str) -> "type[Task]":
+    """The adapter of a model in `MODELS`, where it is given as a class or as `module:Class`."""
     if model not in MODELS:
-        raise InputError(f"There is no model {model}. Choose from: {', '.join(MODELS)}.")
-    adapter, settings = MODELS[model]
-    return resolve_name(adapter)(**settings)
+        raise InputError(
+            f"There is no model {model}. Choose from: {', '.join(MODELS)}. "
+            f"A model of your own must first be added in Python: nilmjax.MODELS[{model!r}] = (YourTask, {{}})."
+        )
+    adapter, _ = MODELS[model]
+    return resolve_name(adapter) if isinstance(adapter, str) else adapter
+
+
+def task_named(model: str) -> "Task":
+    """A model's task, with its default settings."""
+    adapter = task_class(model)
+    _, settings = MODELS[model]
+    return adapter(**settings)

@@ -17,7 +17,6 @@ from experiments.engine.members import Member, take
 from experiments.engine.state import DIVERGED, RUNNING, STOPPED, end_epoch, learning_rate
 from experiments.engine.task import Task
 from experiments.presets import PRESETS
-from experiments.runs.settings import parse
 from experiments.tasks import task_named
 from tests.making import random_batch, random_variables
 
@@ -124,7 +123,7 @@ def test_a_sweep_member_equals_its_setting_run_alone_however_members_are_mapped(
 
 def test_m1_in_a_sweep_equals_a_network_with_no_residual_branch(prepare):
     task, windows = prepare(task_named("rapc"), context=20)
-    m1 = parse(task, PRESETS["rapc-5"].rows[0].numbers.split(","))
+    m1 = dict(PRESETS["rapc-5"].rows[0].hparams)
     swept = Trainer(task, [Member(0, "M7"), Member(0, "M1", m1)], windows)
     bare = Trainer(task.with_settings(m1 | {"residual_branch": False}), [Member(0)], windows)
     (states, losses), (own, loss) = (trainer.train_epoch(trainer.start(), 1) for trainer in (swept, bare))

@@ -9,8 +9,9 @@ from data_pipeline.sources import layouts
 from experiments.presets import PRESETS
 from experiments.reports.sheet import Sheet
 from experiments.storage.table_files import read_csv, write_csv
+from experiments.tables.jobs import jobs_of
 from experiments.tables.narrowing import narrow
-from experiments.tables.pages import published
+from experiments.tables.published import published
 from tests.making import lighten
 
 POINT = "--epochs 1 --set context=8 batch_size=8 steps_per_epoch=1 val_stride=50"
@@ -75,8 +76,11 @@ def test_every_preset_runs_end_to_end(nilm, data, out, name, monkeypatch):
     assert code == 0, err
     preset, rows = PRESETS[name], read_csv(out / f"{name}.csv")
     ours = rows[rows["source"].str.startswith("ours")]
-    assert set(ours["metric"]) == {*preset.metrics, *(PRESETS[preset.beside].metrics if preset.beside else ())}
-    assert ("paper" in set(rows["source"])) == (not preset.own or bool(preset.beside))
+    assert set(ours["metric"]) == {
+        *preset.metrics,
+        *(PRESETS[preset.also_scored_as].metrics if preset.also_scored_as else ()),
+    }
+    assert ("paper" in set(rows["source"])) == (preset.has_published_numbers or bool(preset.also_scored_as))
     assert ours[~ours["metric"].isin(["f1", "sae"])]["value"].notna().all()
     assert ("always-off" in printed and "Simulated data" in printed) == (preset.split is not None)
     if "--models" not in NARROWED[name]:
@@ -151,4 +155,4 @@ def test_users_text_stays_text_in_markdown_latex_and_csv(tmp_path):
 @pytest.mark.parametrize(("name", "mains"), [("grubert-5", "channel-1"), ("dense-ukdale", "active")])
 def test_the_papers_tables_take_ukdales_channel_1_and_ours_its_active_power(tmp_path, name, mains):
     data = layouts.write(tmp_path, "ukdale", days=0.01)
-    assert {job.config.ukdale_mains for job in narrow(experiments.Table(name=name, data=(data,))).jobs()} == {mains}
+    assert {job.config.ukdale_mains for job in jobs_of(narrow(experiments.Table(name=name, data=(data,))))} == {mains}
