@@ -1,7 +1,6 @@
-"""Several runs' predictions on the samples that they share."""
+"""Puts several runs' predictions on the samples that they share, so that their scores can be compared."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -10,36 +9,50 @@ from data_pipeline.errors import InputError
 from experiments.storage.predictions import Predictions
 
 
-def _keys(predictions: Predictions) -> pd.MultiIndex:
+def _sample_keys(predictions: Predictions) -> pd.MultiIndex:
+    """What identifies each sample: its house and its time."""
     return pd.MultiIndex.from_frame(predictions.samples[["house", "timestamp"]])
 
 
-def join(named: Sequence[tuple[str, Predictions]]) -> Predictions:
-    """The samples and appliances that all have. A model's name gains its prefix."""
-    each = [predictions for _, predictions in named]
-    appliances = [name for name in each[0].appliances if all(name in other.appliances for other in each)]
-    keys = reduce(lambda a, b: a[a.isin(b)], map(_keys, each))
-    if not appliances or keys.empty or len({other.period_s for other in each}) > 1:
+def _truth(predictions: Predictions, rows: np.ndarray, appliances: list[str]) -> pd.DataFrame:
+    """These rows of the samples, with the true power and state of these appliances alone."""
+    columns = ["house", "timestamp", "aggregate"]
+    for name in appliances:
+        columns += [f"{name}_true", f"{name}_on"]
+    return predictions.samples.iloc[rows][columns].reset_index(drop=True)
+
+
+def join(prefixed_runs: Sequence[tuple[str, Predictions]]) -> Predictions:
+    """The predictions of all the runs, for the samples and appliances that every one of them has.
+
+    Each run comes as a pair of a prefix and its predictions. The prefix goes before the names of its models, to tell
+    them from another run's. Runs that differ in their period, their truth or their ON thresholds are refused.
+    """
+    first, *others = [predictions for _prefix, predictions in prefixed_runs]
+    appliances = first.appliances
+    shared_keys = _sample_keys(first)
+    for other in others:
+        appliances = [name for name in appliances if name in other.appliances]
+        shared_keys = shared_keys[shared_keys.isin(_sample_keys(other))]
+    has_one_period = all(other.period_s == first.period_s for other in others)
+    if not appliances or shared_keys.empty or not has_one_period:
         raise InputError(
             "These runs share no appliance, or no scored samples at one period. "
             "Score them on the same houses with `nilm evaluate` first."
         )
-    columns = [
-        "house",
-        "timestamp",
-        "aggregate",
-        *(f"{name}_{kind}" for name in appliances for kind in ("true", "on")),
-    ]
-    thresholds_w = {name: each[0].thresholds_w[name] for name in appliances}
-    samples = each[0].samples.iloc[_keys(each[0]).get_indexer(keys)][columns].reset_index(drop=True)
-    watts: dict[tuple[str, int], np.ndarray] = {}
-    for prefix, other in named:
-        rows = _keys(other).get_indexer(keys)
-        same_truth = samples.equals(other.samples.iloc[rows][columns].reset_index(drop=True))
-        if not same_truth or not thresholds_w.items() <= other.thresholds_w.items():
+
+    thresholds_w = {name: first.thresholds_w[name] for name in appliances}
+    samples = _truth(first, _sample_keys(first).get_indexer(shared_keys), appliances)
+    watts = {}
+    for prefix, predictions in prefixed_runs:
+        rows = _sample_keys(predictions).get_indexer(shared_keys)
+        has_same_truth = samples.equals(_truth(predictions, rows, appliances))
+        has_same_thresholds = all(predictions.thresholds_w[name] == thresholds_w[name] for name in appliances)
+        if not (has_same_truth and has_same_thresholds):
             raise InputError(
                 "These runs were scored against different data, labels or thresholds, so they do not compare."
             )
-        index = np.ix_(rows, [other.appliances.index(name) for name in appliances])
-        watts |= {(prefix + model, seed): values[index] for (model, seed), values in other.watts.items()}
-    return Predictions(samples, watts, thresholds_w, each[0].period_s)
+        columns = [predictions.appliances.index(name) for name in appliances]
+        for (model, seed), predicted_w in predictions.watts.items():
+            watts[prefix + model, seed] = predicted_w[np.ix_(rows, columns)]
+    return Predictions(samples, watts, thresholds_w, first.period_s)
