@@ -1,4 +1,4 @@
-"""`nilm disaggregate`."""
+"""`nilm disaggregate` estimates each appliance's power from a table of a home's total power."""
 
 import logging
 import math
@@ -20,6 +20,7 @@ from experiments.cluster import each_of
 from experiments.config import Disaggregate
 from experiments.homes import output
 from experiments.homes.meter import Meter
+from experiments.homes.output_check import check_out
 from experiments.homes.usage import Usage
 from experiments.progress import Progress, silent
 from experiments.reports import meter_page
@@ -35,80 +36,104 @@ def _check_probabilities(meter: Meter, wanted: bool) -> None:
         raise InputError(f"{meter.model.name} gives no probabilities. Leave --probabilities out.")
 
 
-def _one(config: Disaggregate, file: Path, out: Path, progress: Progress) -> Page:
+def _one_file(config: Disaggregate, file: Path, out: Path, progress: Progress) -> Page:
+    """Writes one meter's estimates to `out`, and its report if one is asked for. Returns its totals."""
     meter = Meter.open(file, config.reading, config.model, config.causal)
     _check_probabilities(meter, config.probabilities)
     usage = Usage(meter, detailed=config.report is not None)
 
-    def tables() -> Iterator[pa.Table]:
+    def estimate_and_add_up() -> Iterator[pa.Table]:
         with progress("Disaggregating", meter.measured.sum()) as advance:
             for block in meter.estimates():
                 usage.add(block)
                 advance(len(block["timestamp"]))
                 yield output.as_table(block, config.probabilities)
 
-    output.write(out, tables())
+    output.write(out, estimate_and_add_up())
     page = meter_page.summary(path_text(file.name), meter, usage, config.price)
     if config.report:
         write_text(Path(config.report), meter_page.html(page, meter, usage, config.price))
     return page
 
 
-def _several(config: Disaggregate, files: list[Path], out: Path, progress: Progress) -> Page:
+def _combined_page(pages: dict[str, Page], errors: list[str]) -> Page:
+    """One page for several meters. A note that all of them have is given once, after the others."""
+    first_page = next(iter(pages.values()))
+    common_notes = first_page.notes
+    for page in pages.values():
+        common_notes = [note for note in common_notes if note in page.notes]
+
+    notes, sheets, frames = [], [], []
+    for name, page in pages.items():
+        notes += [f"{name}: {note}" for note in page.notes if note not in common_notes]
+        sheets += [replace(sheet, title=f"{name}: {sheet.title}") for sheet in page.sheets]
+        frames.append(page.data.assign(meter=name))
+    data = pd.concat(frames, ignore_index=True)
+    return Page(f"{len(pages)} meters", notes + common_notes, sheets, data=data, errors=errors)
+
+
+def _each_file(config: Disaggregate, files: list[Path], out: Path, progress: Progress) -> Page:
+    """Estimates each file on its own, perhaps on a cluster, and joins the results. A bad file stops no other."""
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=PARTIAL, dir=out.parent) as folder:
-        parts = [Path(folder) / f"{number}.parquet" for number in range(len(files))]
-        works = [partial(_one, config, file, part) for file, part in zip(files, parts, strict=True)]
-        results = dict(zip(map(path_text, files), each_of(works, config.cluster, progress), strict=True))
-        pages = {name: page for name, page in results.items() if isinstance(page, Page)}
-        errors = [
-            str(error) if name in str(error) else f"{name}: {error}"
-            for name, error in results.items()
-            if name not in pages
-        ]
+        parts = [Path(folder) / f"{index}.parquet" for index in range(len(files))]
+        jobs = [partial(_one_file, config, file, part) for file, part in zip(files, parts, strict=True)]
+        results = each_of(jobs, config.cluster, progress)
+
+        pages, finished_parts, errors = {}, {}, []
+        for file, part, result in zip(files, parts, results, strict=True):
+            name = path_text(file)
+            if isinstance(result, Page):
+                pages[name] = result
+                finished_parts[name] = part
+            elif name in str(result):
+                errors.append(str(result))
+            else:
+                errors.append(f"{name}: {result}")
         if not pages:
             raise InputError("\n".join(errors))
-        done = {name: part for name, part in zip(results, parts, strict=True) if name in pages}
-        output.write(out, output.joined(done, out) if len(files) > 1 else output.read(parts[0]))
-    if len(files) == 1:
-        return pages[path_text(files[0])]
-    shared = [note for note in next(iter(pages.values())).notes if all(note in page.notes for page in pages.values())]
-    own = [f"{name}: {note}" for name, page in pages.items() for note in page.notes if note not in shared]
-    sheets = [replace(sheet, title=f"{name}: {sheet.title}") for name, page in pages.items() for sheet in page.sheets]
-    data = pd.concat([page.data.assign(meter=name) for name, page in pages.items()], ignore_index=True)
-    return Page(f"{len(pages)} meters", own + shared, sheets, data=data, errors=errors)
+
+        if len(files) == 1:
+            output.write(out, output.read(parts[0]))
+            return pages[path_text(files[0])]
+        output.write(out, output.read_meters(finished_parts, out))
+    return _combined_page(pages, errors)
 
 
-def _files(config: Disaggregate, progress: Progress) -> Page:
-    files, out = list(dict.fromkeys(map(Path, config.files))), Path(config.out)
+def _disaggregate_files(config: Disaggregate, progress: Progress) -> Page:
+    files = list(dict.fromkeys(map(Path, config.files)))
+    out = Path(config.out)
     if not files:
         raise InputError("Name one or more files of meter readings.")
     if config.price is not None and not 0 <= config.price < math.inf:
         raise InputError("--price must be 0 or more.")
-    output.check_out(out, files)
-    if config.report and len(files) > 1:
-        raise InputError("--report describes one meter. Give one file at a time with it.")
+    check_out(out, files)
     if config.report:
+        if len(files) > 1:
+            raise InputError("--report describes one meter. Give one file at a time with it.")
         check_html_out(Path(config.report), "--report")
+
     if len(files) == 1 and config.cluster is None:
-        return _one(config, files[0], out, progress)
-    return _several(config, files, out, progress)
+        return _one_file(config, files[0], out, progress)
+    return _each_file(config, files, out, progress)
 
 
-def _frame(
+def _disaggregate_frame(
     table: pd.DataFrame | pd.Series | str | Path,
     model: str | Path | None = None,
     causal: bool = False,
     probabilities: bool = False,
-    **flags: Any,
+    **reading_flags: Any,
 ) -> pd.DataFrame:
     source = Path(table) if isinstance(table, str) else table
-    meter = Meter.open(source, Reading(**flags), None if model is None else Path(model), causal)
+    model_path = None if model is None else Path(model)
+    meter = Meter.open(source, Reading(**reading_flags), model_path, causal)
     _check_probabilities(meter, probabilities)
     for note in meter.notes:
         log.warning(note)
-    blocks = pa.concat_tables(output.as_table(block, probabilities) for block in meter.estimates())
-    frame = blocks.to_pandas().set_index("timestamp").astype(np.float32)
+
+    estimates = pa.concat_tables(output.as_table(block, probabilities) for block in meter.estimates())
+    frame = estimates.to_pandas().set_index("timestamp").astype(np.float32)
     frame.attrs = {"period_s": meter.recording.period_s, "understood": meter.understood, "notes": meter.notes}
     return frame
 
@@ -116,7 +141,12 @@ def _frame(
 def disaggregate(source: Disaggregate | pd.DataFrame | pd.Series, progress: Progress = silent, **flags: Any) -> Any:
     """Estimate each appliance's power from a home's meter.
 
-    With a config, files are read and written, and a `Page` of totals is returned. With a DataFrame or a Series, the
-    watts come back as a DataFrame indexed by UTC time, and the command's flags are keywords, such as `unit="kW"`.
+    Given a config, this reads and writes the files that it names, and returns a `Page` of totals.
+
+    Given a DataFrame or a Series, it returns the watts as a DataFrame that is indexed by time in UTC. The command's
+    flags are then keyword arguments, such as `unit="kW"`. The result's `attrs` hold its `period_s`, how the table was
+    `understood`, and any `notes`.
     """
-    return _files(source, progress, **flags) if isinstance(source, Disaggregate) else _frame(source, **flags)
+    if isinstance(source, Disaggregate):
+        return _disaggregate_files(source, progress, **flags)
+    return _disaggregate_frame(source, **flags)

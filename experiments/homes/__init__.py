@@ -1,1 +1,1 @@
-"""A home's own meter, with no appliance readings: `nilm disaggregate` and `nilm stream`."""
+"""Estimates for a home that has only its own meter, as `nilm disaggregate` and `nilm stream` give them."""

@@ -1,7 +1,7 @@
-"""One meter's table, read and put on a model's grid, and the estimates for it."""
+"""Reads one meter's table, resamples it to a model's period, and estimates its appliances."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,97 +15,147 @@ from data_pipeline.meters.options import Reading
 from data_pipeline.meters.readings import Readings, naming, read_meter
 from data_pipeline.recording import Recording, pieces
 from experiments.engine.members import take
+from experiments.homes.blocks import Block, make_block, select_rows
 from experiments.inference import shipped
 from experiments.inference.model import Model
 from experiments.storage.table_files import path_text
 
 MAX_SAMPLES = 120_000_000
-Columns = dict[str, np.ndarray]
+# Readings that are this many times as far apart as a model's samples get a note that it will do badly on them.
+_TOO_SLOW_RATIO = 1.5
+# Rounding to whole periods adds at most this many samples to a stretch of readings.
+_ROUNDING_SAMPLES = 3
+
 log = logging.getLogger("nilmjax")
 
 
-def one_variant(model: Model) -> Model:
-    """Seeds are averaged, but the settings of a sweep are different models."""
-    first = model.members[0].variant
-    kept = [at for at, member in enumerate(model.members) if member.variant == first]
+def first_variant(model: Model) -> Model:
+    """The model with only the seeds of a sweep's first setting. Seeds can be averaged, but settings cannot."""
+    variant = model.members[0].variant
+    kept = [index for index, member in enumerate(model.members) if member.variant == variant]
     if len(kept) < len(model.members):
-        log.warning("The run is a sweep. Its first setting is used: %s.", first)
-    return replace(model, members=[model.members[at] for at in kept], variables=take(model.variables, np.array(kept)))
+        log.warning("The run is a sweep. Its first setting is used: %s.", variant)
+    members = [model.members[index] for index in kept]
+    return replace(model, members=members, variables=take(model.variables, np.array(kept)))
 
 
-def columns(model: Model, time_ms: np.ndarray, aggregate_w: np.ndarray, seeds: Sequence[Columns]) -> Columns:
-    """The output's columns, from each seed's estimates. The probabilities come last, where a model has them."""
-    mean = seeds[0] if len(seeds) == 1 else {name: np.mean([own[name] for own in seeds], axis=0) for name in seeds[0]}
-    names, watts = model.task.scaling.appliances, mean["appliances"]
-    residual_w = mean["residual"] if "residual" in mean else np.maximum(aggregate_w - watts.sum(axis=1), 0)
-    found = {"timestamp": time_ms, "aggregate": aggregate_w, **dict(zip(names, watts.T, strict=True))}
-    chances = dict(zip((f"{name}_on" for name in names), mean["on"].T, strict=True)) if "on" in mean else {}
-    return found | {"residual": residual_w} | chances
+def longest_period_s(run_model: Model | None) -> float:
+    """The longest time between readings that is accepted. A run's model may allow more than the shipped weights do."""
+    if run_model is None:
+        return shipped.SLOW_S
+    return max(shipped.SLOW_S, run_model.task.scaling.period_s)
 
 
-def only(measured: np.ndarray, block: Columns) -> Iterator[Columns]:
-    """The block's measured rows, if it has any."""
-    if measured.any():
-        yield block if measured.all() else {name: values[measured] for name, values in block.items()}
+def _most_samples(readings: Readings, period_s: float) -> int:
+    """An upper bound on the number of samples that the readings give once their short gaps are filled."""
+    # However far away the next reading is, a reading gives samples only while it holds and across a gap that is filled.
+    hold_s = readings.hold_s or MAX_SILENCE_S
+    longest_step_ms = 1000 * (hold_s + MAX_FILLED_S + _ROUNDING_SAMPLES * period_s)
+    covered_ms = 0.0
+    for piece in pieces(len(readings.time_ms)):
+        steps_ms = np.diff(readings.time_ms[piece.start : piece.stop + 1])
+        covered_ms += np.minimum(steps_ms, longest_step_ms).sum()
+    return int(covered_ms / 1000 / period_s + _ROUNDING_SAMPLES)
 
 
-def _on_grid(readings: Readings, period_s: float) -> tuple[Recording, np.ndarray]:
-    """The samples with short gaps filled, and which of them were measured."""
-    parts = pieces(len(readings.time_ms))
-    longest_ms = 1000 * ((readings.hold_s or MAX_SILENCE_S) + MAX_FILLED_S + 3 * period_s)
-    steps_ms = (np.diff(readings.time_ms[part.start : part.stop + 1]) for part in parts)
-    most = int(sum(np.minimum(steps, longest_ms).sum() for steps in steps_ms) / 1000 / period_s + 3)
-    if most > MAX_SAMPLES:
+def _resample(readings: Readings, period_s: float) -> tuple[Recording, np.ndarray]:
+    """The readings as samples of this period with their short gaps filled, and whether each sample was measured."""
+    capacity = _most_samples(readings, period_s)
+    if capacity > MAX_SAMPLES:
         raise InputError(f"it spans more than {MAX_SAMPLES:,} samples of {period_s:g} s. Split it into several files.")
-    # Memory that is never written is never taken, so room for the most costs nothing.
-    grid_ms, aggregate_w, measured = (np.empty(most, kind) for kind in (np.int64, np.float32, bool))
-    hold, fill_gaps = ZeroOrderHold(period_s, readings.hold_s), GapFiller(period_s)
-    filled = 0
-    for part in parts:
-        samples, real = fill_gaps(hold.feed(readings.time_ms[part], readings.watts[part], last=part is parts[-1]))
-        rows = slice(filled, filled + len(samples.bins))
-        grid_ms[rows], aggregate_w[rows], measured[rows] = samples.bins * round(period_s * 1000), samples.watts, real
-        filled = rows.stop
-    if not filled:
+    # The system provides memory only once it is written, so the unused ends of these arrays cost nothing.
+    time_ms = np.empty(capacity, np.int64)
+    aggregate_w = np.empty(capacity, np.float32)
+    measured = np.empty(capacity, bool)
+
+    hold = ZeroOrderHold(period_s, readings.hold_s)
+    fill_gaps = GapFiller(period_s)
+    period_ms = round(period_s * 1000)
+    all_pieces = pieces(len(readings.time_ms))
+    count = 0
+    for piece in all_pieces:
+        samples = hold.feed(readings.time_ms[piece], readings.watts[piece], last=piece is all_pieces[-1])
+        samples, is_measured = fill_gaps(samples)
+        rows = slice(count, count + len(samples.bins))
+        time_ms[rows] = samples.bins * period_ms
+        aggregate_w[rows] = samples.watts
+        measured[rows] = is_measured
+        count = rows.stop
+    if count == 0:
         raise InputError(" ".join([f"its usable readings fill no period of {period_s:g} s.", *readings.notes]))
-    recording = Recording("", period_s, grid_ms[:filled], aggregate_w[:filled], (), np.empty((filled, 0)))
-    return recording, measured[:filled]
+
+    recording = Recording(
+        house="",
+        period_s=period_s,
+        time_ms=time_ms[:count],
+        aggregate_w=aggregate_w[:count],
+        appliances=(),
+        appliance_w=np.empty((count, 0)),
+    )
+    return recording, measured[:count]
+
+
+def _describe_weights(model: Model, model_path: Path | None, causal: bool) -> str:
+    origin = "shipped" if model_path is None else path_text(model_path)
+    description = f"{origin}: {model.name} at {model.task.scaling.period_s:g} s"
+    return f"{description}, causal" if causal else description
 
 
 @dataclass(frozen=True)
 class Meter:
-    """`recording` is what the model sees. Only its `measured` samples get estimates."""
+    """A home's readings, together with the model that will estimate its appliances."""
 
     recording: Recording
+    """What the model sees: the readings at its period, with their short gaps filled."""
     measured: np.ndarray
+    """For each sample, False if it only fills a gap. Such a sample gets no estimate."""
     model: Model
     zone: str
+    """The time zone in which times are shown and days are divided."""
     zone_name: str
+    """What that zone is called on a page."""
     understood: dict[str, str]
+    """How the table was read, as questions and their answers."""
     notes: list[str]
 
     @classmethod
-    def open(cls, source: Path | pd.DataFrame | pd.Series, flags: Reading, path: Path | None, causal: bool) -> "Meter":
-        """`path` is a run, or a folder of sets of weights. Without it, the shipped sets serve."""
-        own = None if shipped.is_library(path) else shipped.open_model(path, 0, causal)
-        readings = read_meter(source, flags, max(shipped.SLOW_S, own.task.scaling.period_s if own else 0))
-        model = one_variant(own or shipped.open_model(path, readings.finest_s, causal))
+    def open(
+        cls, source: Path | pd.DataFrame | pd.Series, options: Reading, model_path: Path | None, causal: bool
+    ) -> "Meter":
+        """Reads a table and opens its model.
+
+        `model_path` is a run or a folder of sets of weights, and None stands for the shipped sets. Among sets, the
+        readings' period and `causal` decide.
+        """
+        if shipped.is_library(model_path):
+            readings = read_meter(source, options, longest_period_s(run_model=None))
+            model = shipped.open_model(model_path, readings.finest_s, causal)
+        else:
+            # A run has one model whatever the readings' period is, and it decides how slow they may be.
+            model = shipped.open_model(model_path, period_s=0, causal=causal)
+            readings = read_meter(source, options, longest_period_s(model))
+        model = first_variant(model)
         period_s = model.task.scaling.period_s
         with naming(source):
-            recording, measured = _on_grid(readings, period_s)
+            recording, measured = _resample(readings, period_s)
+
         notes = list(readings.notes)
-        if readings.finest_s > 1.5 * period_s:
+        if readings.finest_s > _TOO_SLOW_RATIO * period_s:
             notes.append(f"This model was trained at {period_s:g} s, and will do badly on slower readings like these.")
-        name = f"{'shipped' if path is None else path_text(path)}: {model.name} at {period_s:g} s" + ", causal" * causal
-        understood = readings.understood | {"Weights": name}
-        notes += shipped.notes(path, model)
+        notes += shipped.notes(model_path, model)
+        understood = readings.understood | {"Weights": _describe_weights(model, model_path, causal)}
         return cls(recording, measured, model, readings.zone, readings.zone_name, understood, notes)
 
-    def estimates(self) -> Iterator[Columns]:
-        """In order of time, a block at a time."""
-        seeds = [self.model.estimates(self.recording, member) for member in range(len(self.model.members))]
-        for blocks in zip(*seeds, strict=True):
-            rows = slice(blocks[0][0][0], blocks[0][0][-1] + 1)
-            found = [outputs for _, outputs in blocks]
-            block = columns(self.model, self.recording.time_ms[rows], self.recording.aggregate_w[rows], found)
-            yield from only(self.measured[rows], block)
+    def estimates(self) -> Iterator[Block]:
+        """The estimates for the measured samples, a block at a time and in order of time."""
+        appliances = self.model.task.scaling.appliances
+        seed_streams = [self.model.estimates(self.recording, member) for member in range(len(self.model.members))]
+        for seed_results in zip(*seed_streams, strict=True):
+            seed_rows, seed_estimates = zip(*seed_results, strict=True)
+            # Every seed estimates the same consecutive rows.
+            row_numbers = seed_rows[0]
+            rows = slice(row_numbers[0], row_numbers[-1] + 1)
+            time_ms = self.recording.time_ms[rows]
+            aggregate_w = self.recording.aggregate_w[rows]
+            block = make_block(appliances, time_ms, aggregate_w, seed_estimates)
+            yield from select_rows(block, self.measured[rows])

@@ -1,64 +1,126 @@
-"""Energy and activations, added up as the estimates pass."""
+"""Adds up a home's energy and finds its appliances' activations, while the estimates pass on their way to a file."""
+
+import math
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float, Int
 
 from data_pipeline.activations import ActivationFinder
-from experiments.homes.meter import Columns, Meter
+from experiments.homes.blocks import Block
+from experiments.homes.meter import Meter
 
 MAX_TRACE_POINTS = 120_000
-# Every time zone's midnight falls on a quarter of an hour.
-_QUARTER_MS = 900_000
+QUARTER_HOUR_MS = 900_000
+"""In every time zone, midnight and any change of the clocks fall on a quarter of an hour in UTC."""
+_MS_PER_HOUR = 3.6e6
+_WATT_SECONDS_PER_KWH = 3.6e6
 
 
-def _sums(keys: np.ndarray, watts: np.ndarray) -> pd.DataFrame:
-    """Summed watts for each key, and the number of samples in a last column."""
-    starts = np.flatnonzero(np.diff(keys, prepend=keys[0] - 1))
-    sums = np.add.reduceat(watts, starts, axis=1, dtype=np.float64)
-    return pd.DataFrame(np.vstack([sums, np.diff(starts, append=len(keys))]).T, keys[starts])
+class _IntervalSums:
+    """Sums several columns of watts over intervals of one length, and counts each interval's samples."""
+
+    def __init__(self, columns: list[str], interval_ms: int) -> None:
+        self._columns = columns
+        self._interval_ms = interval_ms
+        self._starts_ms: list[np.ndarray] = []
+        self._summed_w: list[np.ndarray] = []
+        self._sample_counts: list[np.ndarray] = []
+
+    def add(self, time_ms: Int[np.ndarray, " rows"], watts: Float[np.ndarray, "columns rows"]) -> None:
+        """Takes the next samples, in order of time."""
+        start_ms = time_ms // self._interval_ms * self._interval_ms
+        first_rows = _first_rows(start_ms)
+        self._starts_ms.append(start_ms[first_rows])
+        self._summed_w.append(np.add.reduceat(watts, first_rows, axis=1, dtype=np.float64).T)
+        self._sample_counts.append(np.diff(first_rows, append=len(time_ms)))
+
+    def totals(self) -> tuple[pd.DataFrame, pd.Series]:
+        """The summed watts and the number of samples, both indexed by the start of the interval in milliseconds.
+
+        An interval has several rows if its samples came in several calls of `add`.
+        """
+        starts_ms = np.concatenate(self._starts_ms)
+        summed_w = pd.DataFrame(np.concatenate(self._summed_w), starts_ms, self._columns)
+        sample_counts = pd.Series(np.concatenate(self._sample_counts), starts_ms)
+        return summed_w, sample_counts
+
+
+def _first_rows(values: Int[np.ndarray, " rows"]) -> Int[np.ndarray, " runs"]:
+    """The first row of each run of equal values."""
+    return np.flatnonzero(np.diff(values, prepend=values[0] - 1))
 
 
 class Usage:
-    """`names` are the appliances and the residual. With `detailed`, days and a trace are kept too."""
+    """What a home has used, over all the blocks that were passed to `add`.
+
+    The methods `days` and `trace` need `detailed`, which keeps sums over time as well as the totals.
+    """
 
     def __init__(self, meter: Meter, detailed: bool) -> None:
         scaling = meter.model.task.scaling
-        self.names, self._zone, self._detailed = [*scaling.appliances, "residual"], meter.zone, detailed
+        self._zone = meter.zone
+        self._detailed = detailed
         self._period_ms = round(scaling.period_s * 1000)
-        self.trace_ms = self._period_ms * -(-len(meter.recording) // MAX_TRACE_POINTS)
-        self._to_kwh = scaling.period_s / 3.6e6
-        self.kwh = pd.Series(0.0, ["aggregate", *self.names])
+        self._kwh_per_watt = scaling.period_s / _WATT_SECONDS_PER_KWH
+
+        self.appliances = list(scaling.appliances)
+        self.parts = [*self.appliances, "residual"]
+        """The parts into which the aggregate is divided."""
+        self._columns = ["aggregate", *self.parts]
+        self.kwh = pd.Series(0.0, self._columns)
+        """The energy of the aggregate and of each part."""
+        samples_per_point = math.ceil(len(meter.recording) / MAX_TRACE_POINTS)
+        self.trace_step_ms = samples_per_point * self._period_ms
+        """The time from one point of the trace to the next."""
+
         self._finders = {
             name: ActivationFinder(name, threshold_w, scaling.period_s)
             for name, threshold_w in scaling.thresholds_w.items()
         }
-        self._quarters: list[pd.DataFrame] = []
-        self._points: list[pd.DataFrame] = []
+        self._quarter_hours = _IntervalSums(self._columns, QUARTER_HOUR_MS)
+        self._trace_points = _IntervalSums(self._columns, self.trace_step_ms)
 
-    def add(self, block: Columns) -> None:
-        time_ms, watts = block["timestamp"], np.array([block[name] for name in self.kwh.index])
-        self.kwh += watts.sum(axis=1, dtype=np.float64) * self._to_kwh
+    def add(self, block: Block) -> None:
+        """Takes the next block of estimates."""
+        time_ms = block["timestamp"]
+        watts = np.array([block[name] for name in self._columns])
+        self.kwh += watts.sum(axis=1, dtype=np.float64) * self._kwh_per_watt
         for name, finder in self._finders.items():
             finder.add(time_ms, block[name])
         if self._detailed:
-            self._quarters.append(_sums(time_ms // _QUARTER_MS * _QUARTER_MS, watts))
-            self._points.append(_sums(time_ms // self.trace_ms * self.trace_ms, watts))
+            self._quarter_hours.add(time_ms, watts)
+            self._trace_points.add(time_ms, watts)
 
-    def local(self, time_ms: np.ndarray | pd.Index) -> pd.DatetimeIndex:
-        return pd.to_datetime(np.asarray(time_ms, np.int64), unit="ms", utc=True).tz_convert(self._zone)
+    def local_times(self, time_ms: np.ndarray | pd.Index) -> pd.DatetimeIndex:
+        """Milliseconds since 1970 as times in the home's zone."""
+        utc = pd.to_datetime(np.asarray(time_ms, np.int64), unit="ms", utc=True)
+        return utc.tz_convert(self._zone)
+
+    def utc_offsets(self, time_ms: Int[np.ndarray, " times"]) -> Int[np.ndarray, "offsets 2"]:
+        """A row for each offset from UTC that the home's zone has at these times: its start and its size, in ms."""
+        quarters_ms = np.unique(time_ms // QUARTER_HOUR_MS) * QUARTER_HOUR_MS
+        wall_clock_ms = self.local_times(quarters_ms).tz_localize(None).as_unit("ms").asi8
+        offsets_ms = wall_clock_ms - quarters_ms
+        changes = _first_rows(offsets_ms)
+        return np.column_stack([quarters_ms[changes], offsets_ms[changes]])
 
     def activations(self) -> pd.DataFrame:
-        """Every appliance's, in the order in which they start."""
+        """Every activation, in the order in which they start, with its `appliance`, `start_ms`, `end_ms` and `kwh`."""
         frames = [finder.activations().assign(appliance=name) for name, finder in self._finders.items()]
         return pd.concat(frames).sort_values("start_ms", ignore_index=True)
 
     def days(self) -> pd.DataFrame:
-        """kWh for each local day that has readings, and the `hours` that they cover."""
-        quarters = pd.concat(self._quarters)
-        days = quarters.groupby(self.local(quarters.index).date).sum().set_axis([*self.kwh.index, "hours"], axis=1)
-        return days * [*[self._to_kwh] * len(self.kwh), self._period_ms / 3.6e6]
+        """A row for each local date that has readings, with the kWh of each column and the `hours` that they cover."""
+        summed_w, sample_counts = self._quarter_hours.totals()
+        dates = self.local_times(summed_w.index).date
+        kwh = summed_w.groupby(dates).sum() * self._kwh_per_watt
+        hours = sample_counts.groupby(dates).sum() * (self._period_ms / _MS_PER_HOUR)
+        return kwh.assign(hours=hours)
 
     def trace(self) -> pd.DataFrame:
-        """Mean watts in steps of `trace_ms`."""
-        points = pd.concat(self._points).groupby(level=0).sum()
-        return points.iloc[:, :-1].div(points.iloc[:, -1], axis=0).set_axis(self.kwh.index, axis=1)
+        """The mean watts of each column in steps of `trace_step_ms`, indexed by the step's start in milliseconds."""
+        summed_w, sample_counts = self._trace_points.totals()
+        summed_w = summed_w.groupby(level=0).sum()
+        sample_counts = sample_counts.groupby(level=0).sum()
+        return summed_w.div(sample_counts, axis=0)

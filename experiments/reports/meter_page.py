@@ -1,90 +1,132 @@
-"""What a home used: the totals, and the page with its days, trace and activations."""
+"""What a home used: a page of totals, and the HTML report that adds its days, its trace and its activations."""
 
 import base64
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from data_pipeline.recording import runs
+from experiments.homes.meter import Meter
+from experiments.homes.usage import Usage
 from experiments.reports.page import Page, render
 from experiments.reports.sheet import UNDEFINED, Sheet
 
-if TYPE_CHECKING:
-    from experiments.homes.meter import Meter
-    from experiments.homes.usage import Usage
-
-MAX_LISTED = 5000
-_GREY = "#b8b8b8"
-# Clocks change on a quarter of an hour.
-_QUARTER_MS = 900_000
-
-
-def _duration(seconds: float) -> str:
-    unit, size = ("days", 86_400) if seconds >= 2 * 86_400 else ("h", 3600) if seconds >= 3600 else ("min", 60)
-    return f"{seconds / size:,.1f} {unit}"
+MAX_LISTED_ACTIVATIONS = 5000
+_RESIDUAL_COLOUR = "#b8b8b8"
+_MINUTE_S = 60
+_HOUR_S = 3600
+_DAY_S = 86_400
+# The report's script reads the trace as little-endian arrays of these types.
+_TRACE_TIME_TYPE = "<f8"
+_TRACE_WATTS_TYPE = "<u2"
 
 
-def _coverage(meter: "Meter", usage: "Usage") -> dict[str, str]:
+def _duration_text(seconds: float) -> str:
+    if seconds >= 2 * _DAY_S:
+        return f"{seconds / _DAY_S:,.1f} days"
+    if seconds >= _HOUR_S:
+        return f"{seconds / _HOUR_S:,.1f} h"
+    return f"{seconds / _MINUTE_S:,.1f} min"
+
+
+def _coverage(meter: Meter, usage: Usage) -> dict[str, str]:
+    """The time that the readings span, and how much of it they cover, as rows for the page."""
     recording = meter.recording
-    first, end = usage.local(recording.time_ms[[0, -1]] + [0, round(recording.period_s * 1000)])
-    span_s, covered_s = (end - first).total_seconds(), meter.measured.sum() * recording.period_s
-    gaps = len(recording.segments) - 1 + len(runs(~meter.measured))
+    end_ms = recording.time_ms[-1] + round(recording.period_s * 1000)
+    start, end = usage.local_times(np.array([recording.time_ms[0], end_ms]))
+    span_s = (end - start).total_seconds()
+    covered_s = meter.measured.sum() * recording.period_s
+    # The share is rounded down to a tenth of a per cent, so that 100% means that nothing is missing.
+    covered_percent = np.floor(1000 * covered_s / span_s) / 10
+
+    long_gaps = len(recording.segments) - 1
+    filled_gaps = len(runs(~meter.measured))
+    gaps = long_gaps + filled_gaps
     return {
-        "Span": f"{first:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} {meter.zone_name}",
-        "Gaps": f"{gaps:,}, {_duration(span_s - covered_s)} in all" if gaps else "none",
-        "Totals cover": f"{_duration(covered_s)}, {np.floor(1000 * covered_s / span_s) / 10:g}% of the span",
+        "Span": f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} {meter.zone_name}",
+        "Gaps": f"{gaps:,}, {_duration_text(span_s - covered_s)} in all" if gaps else "none",
+        "Totals cover": f"{_duration_text(covered_s)}, {covered_percent:g}% of the span",
     }
 
 
-def summary(name: str, meter: "Meter", usage: "Usage", price: float | None) -> Page:
-    """`data` has a row for each appliance, the residual and the aggregate."""
-    kwh = usage.kwh[[*usage.names, "aggregate"]]
-    counts = usage.activations()["appliance"].value_counts().reindex(usage.names[:-1], fill_value=0)
-    data = pd.DataFrame({"kwh": kwh, "share": kwh / kwh["aggregate"], "activations": counts}, kwh.index)
-    data = data.assign(**({} if price is None else {"cost": kwh * price})).rename_axis("appliance").reset_index()
-    forms = {"kwh": ("Energy (kWh)", ",.2f"), "share": ("Share", ".1%"), "activations": ("Activations", ",.0f")}
-    forms |= {} if price is None else {"cost": (f"Cost at {price:g} a kWh", ",.2f")}
+def _totals(usage: Usage, price: float | None) -> pd.DataFrame:
+    kwh = usage.kwh[[*usage.parts, "aggregate"]]
+    activation_counts = usage.activations()["appliance"].value_counts().reindex(usage.appliances, fill_value=0)
+    totals = pd.DataFrame({"kwh": kwh, "share": kwh / kwh["aggregate"], "activations": activation_counts}, kwh.index)
+    if price is not None:
+        totals["cost"] = kwh * price
+    return totals.rename_axis("appliance").reset_index()
+
+
+def _formatted(values: pd.Series, format_spec: str) -> list[str]:
+    return [UNDEFINED if np.isnan(value) else format(value, format_spec) for value in values]
+
+
+def _totals_sheet(totals: pd.DataFrame, price: float | None) -> Sheet:
     cells = {
-        title: [UNDEFINED if np.isnan(value) else format(value, form) for value in data[column]]
-        for column, (title, form) in forms.items()
+        "Appliance": totals["appliance"].replace({"residual": "residual (all else)", "aggregate": "total"}),
+        "Energy (kWh)": _formatted(totals["kwh"], ",.2f"),
+        "Share": _formatted(totals["share"], ".1%"),
+        "Activations": _formatted(totals["activations"], ",.0f"),
     }
-    labels = data["appliance"].replace({"residual": "residual (all else)", "aggregate": "total"})
-    facts = pd.DataFrame((meter.understood | _coverage(meter, usage)).items(), columns=["What", "As understood"])
-    sheets = [Sheet("The readings", facts, 2), Sheet("Estimated use", pd.DataFrame({"Appliance": labels} | cells))]
-    return Page(name, meter.notes, sheets, data=data)
+    if price is not None:
+        cells[f"Cost at {price:g} a kWh"] = _formatted(totals["cost"], ",.2f")
+    return Sheet("Estimated use", pd.DataFrame(cells))
 
 
-def _packed(values: np.ndarray, kind: str) -> str:
-    return base64.b64encode(values.astype(kind).tobytes()).decode()
+def summary(title: str, meter: Meter, usage: Usage, price: float | None) -> Page:
+    """A page that says how the readings were understood, and what each appliance used.
+
+    Its `data` has a row for each appliance, the residual and the aggregate. The columns are `kwh`, `share` and
+    `activations`, and `cost` if the price of a kWh is given.
+    """
+    understood = meter.understood | _coverage(meter, usage)
+    understood_cells = pd.DataFrame(understood.items(), columns=["What", "As understood"])
+    totals = _totals(usage, price)
+    sheets = [Sheet("The readings", understood_cells, labels=2), _totals_sheet(totals, price)]
+    return Page(title, meter.notes, sheets, data=totals)
 
 
-def _offsets(usage: "Usage", time_ms: np.ndarray) -> list[list[int]]:
-    """Each offset from UTC that these times have, after the time at which it starts. Both are in milliseconds."""
-    quarters_ms = np.unique(time_ms // _QUARTER_MS) * _QUARTER_MS
-    offsets_ms = usage.local(quarters_ms).tz_localize(None).as_unit("ms").asi8 - quarters_ms
-    changes = np.flatnonzero(np.diff(offsets_ms, prepend=offsets_ms[0] - 1))
-    return np.c_[quarters_ms[changes], offsets_ms[changes]].tolist()
+def _base64(values: np.ndarray, dtype: str) -> str:
+    return base64.b64encode(values.astype(dtype).tobytes()).decode()
 
 
-def html(page: Page, meter: "Meter", usage: "Usage", price: float | None) -> str:
+def _script_data(meter: Meter, usage: Usage, activations: pd.DataFrame, price: float | None) -> dict[str, object]:
+    """Everything that the report's script, meter.js, draws."""
+    # This imports matplotlib, which is slow to load and which a command without a report does not need.
     from experiments.reports.style import colour
 
-    days, trace, activations = usage.days(), usage.trace(), usage.activations()
-    listed = activations.tail(MAX_LISTED)
-    data = {
-        "names": usage.names,
-        "colours": [*map(colour, range(len(usage.names) - 1)), _GREY],
+    appliance_colours = [colour(index) for index in range(len(usage.appliances))]
+    days = usage.days()[["hours", *usage.parts]].round(3)
+    trace = usage.trace()
+    trace_ms = trace.index.to_numpy()
+    trace_w = trace.round().clip(0, np.iinfo(_TRACE_WATTS_TYPE).max)
+    activations = activations.round(4)[["appliance", "start_ms", "end_ms", "kwh"]]
+    return {
+        "names": usage.parts,
+        "colours": [*appliance_colours, _RESIDUAL_COLOUR],
         "zone": meter.zone_name,
-        "offsets": _offsets(usage, trace.index.to_numpy()),
+        "offsets": usage.utc_offsets(trace_ms).tolist(),
         "price": price,
-        "days": [[str(day), *row] for day, *row in days[["hours", *usage.names]].round(3).itertuples()],
-        "stepMs": usage.trace_ms,
-        "times": _packed(trace.index.to_numpy(), "<f8"),
-        "watts": [_packed(trace[name].round().clip(0, 65_535).to_numpy(), "<u2") for name in usage.names],
-        "activations": listed.round(4)[["appliance", "start_ms", "end_ms", "kwh"]].to_numpy().tolist(),
+        "days": [[str(date), *values] for date, *values in days.itertuples()],
+        "stepMs": usage.trace_step_ms,
+        "times": _base64(trace_ms, _TRACE_TIME_TYPE),
+        "watts": [_base64(trace_w[name].to_numpy(), _TRACE_WATTS_TYPE) for name in usage.parts],
+        "activations": activations.to_numpy().tolist(),
     }
-    cut = [f"Only the last {MAX_LISTED:,} activations are listed."] * (len(listed) < len(activations))
-    shown = replace(page, title=f"Estimated use: {page.title}", notes=page.notes + cut, sheets=page.sheets[::-1])
-    return render("meter.html", page=shown, data=data, step_s=f"{usage.trace_ms / 1000:g}")
+
+
+def html(page: Page, meter: Meter, usage: Usage, price: float | None) -> str:
+    """The home's report as one HTML file. `page` is its `summary`, and `usage` must be detailed."""
+    notes = list(page.notes)
+    activations = usage.activations()
+    if len(activations) > MAX_LISTED_ACTIVATIONS:
+        activations = activations.tail(MAX_LISTED_ACTIVATIONS)
+        notes.append(f"Only the last {MAX_LISTED_ACTIVATIONS:,} activations are listed.")
+
+    # A terminal shows the totals last, where the eye rests. A web page shows them first.
+    totals_first = page.sheets[::-1]
+    report = replace(page, title=f"Estimated use: {page.title}", notes=notes, sheets=totals_first)
+    data = _script_data(meter, usage, activations, price)
+    return render("meter.html", page=report, data=data, step_s=f"{usage.trace_step_ms / 1000:g}")

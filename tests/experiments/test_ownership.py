@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from data_pipeline.errors import InputError
-from experiments.homes import output
+from experiments.homes import output, output_check
 from experiments.reports import ownership
 from experiments.reports.page import Page, Picture, check_out
 from experiments.reports.sheet import Sheet
@@ -40,7 +40,7 @@ def estimates(path, with_meter=False):
 @pytest.mark.parametrize("with_meter", [False, True])
 def test_earlier_estimates_may_be_replaced(name, with_meter, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    output.check_out(estimates(Path(name), with_meter), [])
+    output_check.check_out(estimates(Path(name), with_meter), [])
     assert (tmp_path / name).stat().st_size
 
 
@@ -59,13 +59,13 @@ def test_another_csv_or_estimates_that_were_worked_on_are_refused(change, tmp_pa
     path = estimates(tmp_path / "out.csv")
     path.write_bytes(change(path.read_text()).encode())
     with pytest.raises(InputError, match="something other than estimates"):
-        output.check_out(path, [])
+        output_check.check_out(path, [])
 
 
 def test_a_parquet_file_that_the_user_saved_is_refused(tmp_path):
     pd.read_parquet(estimates(tmp_path / "ours.parquet")).to_parquet(tmp_path / "theirs.parquet")
     with pytest.raises(InputError, match="something other than estimates"):
-        output.check_out(tmp_path / "theirs.parquet", [])
+        output_check.check_out(tmp_path / "theirs.parquet", [])
 
 
 @pytest.mark.parametrize("has_receipts", [True, False], ids=["format 3", "format 2"])
@@ -109,4 +109,4 @@ def test_a_command_refuses_before_any_work(command, name, nilm, refit, tmp_path)
 def test_a_place_that_cannot_be_written_is_refused_with_the_reason(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="Not a directory"):
-        output.check_out(tmp_path / "file" / "out.csv", [])
+        output_check.check_out(tmp_path / "file" / "out.csv", [])
