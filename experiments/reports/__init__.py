@@ -1,1 +1,1 @@
-"""Stored results to terminal text, CSV, Markdown, LaTeX, HTML and figures."""
+"""Turns stored results into tables, figures and pages."""

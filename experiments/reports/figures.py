@@ -1,8 +1,12 @@
-"""Learning curves, power traces, score bars and the accuracy-feasibility plane."""
+"""The figures of trained models: learning curves, power traces, bars of scores, and error against feasibility.
+
+A `summary` has a row for each `model`, `appliance` and `metric`. Its `value` is the mean over the seeds, and its
+`deviation` is their standard deviation. A paper's `published` numbers come in the same form.
+"""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,136 +14,148 @@ from matplotlib.ticker import MaxNLocator
 
 from experiments.evaluation.metrics import JOINT
 from experiments.reports.sheet import heading
-from experiments.reports.style import GREY, colour, legend, marker, panels, styled
+from experiments.reports.style import GREY, GRID_COLOUR, colour, grouped_bars, legend, marker, panels, styled
+from experiments.reports.trace_panel import draw_trace
 from experiments.storage.predictions import ALWAYS_OFF, Predictions
 
 MAX_PANELS = 24
+MAX_TRACED_MODELS = 4
+
+_KEPT_EPOCH_STYLE: dict[str, Any] = {"marker": "o", "linestyle": "none", "color": "black", "markerfacecolor": "none"}
+_PUBLISHED_STYLE: dict[str, Any] = {"linestyle": "none", "color": "black", "markerfacecolor": "white"}
+
+_MODEL_HATCHES = ("", "///", "...", "\\\\\\", "xxx")
+_ALWAYS_OFF_BAR_COLOUR = "#d0d0d0"
+# The width of a bar chart in inches grows with its bars, beside a margin for its labels.
+_MIN_BARS_WIDTH = 6.5
+_WIDTH_PER_BAR = 0.2
+_BARS_MARGIN = 2
+
+# The axis of the Over-ratio is logarithmic above this percentage. Below, it is linear, so that it can show 0.
+_LINEAR_OVER_RATIO = 0.01
+
+
+def _draw_losses(ax: Axes, history: pd.DataFrame) -> None:
+    for index, (seed, epochs) in enumerate(history.groupby("seed")):
+        seed_style: dict[str, Any] = {"color": colour(index), "markersize": 3}
+        ax.plot(epochs["epoch"], epochs["train_loss"], linestyle=":", marker=".", **seed_style)
+        ax.plot(epochs["epoch"], epochs["val_loss"], marker=marker(index), label=f"seed {seed}", **seed_style)
+        kept = epochs[epochs["kept"]]
+        ax.plot(kept["epoch"], kept["val_loss"], markersize=9, **_KEPT_EPOCH_STYLE)
+
+    # These lines have no points. They only explain the styles in the legend.
+    ax.plot([], [], linestyle=":", color=GREY, label="training")
+    ax.plot([], [], color=GREY, label="validation")
+    ax.plot([], [], label="epoch kept", **_KEPT_EPOCH_STYLE)
+    ax.set(xlabel="Epoch", ylabel="Loss")
+    ax.xaxis.set_major_locator(MaxNLocator(nbins=5, integer=True, min_n_ticks=1))
 
 
 @styled
 def curves(histories: Mapping[str, pd.DataFrame]) -> Figure:
-    """One panel per history, with each seed's training and validation loss."""
-    figure, axes = panels(min(len(histories), MAX_PANELS), 4, 2.7, 2.4)
-    for ax, (title, history) in zip(axes, histories.items(), strict=False):
-        for index, (seed, rows) in enumerate(history.groupby("seed")):
-            ax.plot(rows["epoch"], rows["train_loss"], ":.", color=colour(index), ms=3)
-            ax.plot(
-                rows["epoch"],
-                rows["val_loss"],
-                color=colour(index),
-                marker=marker(index),
-                ms=3,
-                label=f"seed {seed}",
-            )
-            kept = rows[rows["kept"]]
-            ax.plot(kept["epoch"], kept["val_loss"], "o", mfc="none", color="black", ms=9)
-        ax.plot([], [], ":", color=GREY, label="training")
-        ax.plot([], [], color=GREY, label="validation")
-        ax.plot([], [], "o", mfc="none", color="black", label="epoch kept")
-        ax.set(title=title, xlabel="Epoch", ylabel="Loss")
-        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    legend(figure, 3 if len(axes) < 3 else 6)
+    """Each seed's training and validation loss per epoch. `histories` maps a panel's title to rows of history.csv."""
+    titles = list(histories)[:MAX_PANELS]
+    figure, axes = panels(len(titles), columns=4, width=2.7, height=2.4)
+    for ax, title in zip(axes, titles, strict=True):
+        _draw_losses(ax, histories[title])
+        ax.set_title(title)
+    is_narrow = len(axes) < 3
+    legend(figure, columns=3 if is_narrow else 6)
     return figure
-
-
-def _busiest(predictions: Predictions, appliance: str) -> slice:
-    """The unbroken stretch with the most true energy. Predictions play no part in the choice."""
-    samples = predictions.samples
-    on = samples[f"{appliance}_on"].to_numpy()
-    typical = on.sum() / max(np.count_nonzero(np.diff(on.astype(int), prepend=0) == 1), 1)
-    length = int(np.clip(10 * typical, 3600 / predictions.period_s, 4 * 3600 / predictions.period_s))
-    energy = samples[f"{appliance}_true"].fillna(-1).rolling(length, center=True, min_periods=1, win_type="triang")
-    centre = int(energy.sum().argmax())
-    steps_s = samples["timestamp"].diff().dt.total_seconds()
-    segment = ((steps_s != predictions.period_s) | (samples["house"] != samples["house"].shift())).cumsum()
-    rows = np.flatnonzero(segment == segment.iloc[centre])
-    return slice(max(centre - length // 2, rows[0]), min(centre + length // 2, rows[-1]) + 1)
-
-
-def _trace(ax: Axes, predictions: Predictions, appliance: str, models: list[str]) -> None:
-    rows, column = _busiest(predictions, appliance), predictions.appliances.index(appliance)
-    samples = predictions.samples.iloc[rows]
-    minutes = np.arange(len(samples)) * predictions.period_s / 60
-    ax.fill_between(minutes, samples[f"{appliance}_true"], color="#c8c8c8", lw=0, label="true")
-    states = [("#9a9a9a", samples[f"{appliance}_on"].to_numpy())]
-    for index, model in enumerate(models):
-        seed, watts = next((seed, watts) for (name, seed), watts in predictions.watts.items() if name == model)
-        ax.plot(minutes, watts[rows, column], color=colour(index), lw=1, label=f"{model}, seed {seed}")
-        states.append((colour(index), watts[rows, column] >= predictions.thresholds_w[appliance]))
-    top = max(ax.get_ylim()[1], 10)
-    for index, (shade, on) in enumerate(states, 1):
-        ax.fill_between(
-            minutes, -0.07 * index * top, (0.05 - 0.07 * index) * top, where=on, color=shade, lw=0, step="mid"
-        )
-    ticks = [tick for tick in MaxNLocator(4).tick_values(0, top) if 0 <= tick <= top]
-    ax.set_yticks([-0.04 * (len(states) + 1) * top, *ticks], ["ON", *(f"{tick:g}" for tick in ticks)])
-    first = samples.iloc[0]
-    since = f" from {first['timestamp']:%Y-%m-%d %H:%M} UTC" if first["timestamp"].year > 1999 else ""
-    ax.set(xlabel=f"Minutes{since}", ylabel="Power (W)", ylim=(-0.07 * (len(states) + 0.5) * top, top))
-    ax.set_title(f"{appliance}, {first['house']}", loc="left")
 
 
 @styled
-def traces(each: Mapping[str, Predictions]) -> Figure:
-    """True and predicted power, with ON states as strips below, for the first seed of up to four models."""
-    figure, axes = panels(len(each), 1, 9, 2.1)
-    for ax, (appliance, predictions) in zip(axes, each.items(), strict=True):
-        _trace(ax, predictions, appliance, predictions.models[:4])
-    legend(figure, 3)
+def traces(predictions_by_appliance: Mapping[str, Predictions]) -> Figure:
+    """A panel of true and predicted power for each appliance, which shows the first `MAX_TRACED_MODELS` models."""
+    figure, axes = panels(len(predictions_by_appliance), columns=1, width=9, height=2.1)
+    for ax, (appliance, predictions) in zip(axes, predictions_by_appliance.items(), strict=True):
+        draw_trace(ax, predictions, appliance, predictions.models[:MAX_TRACED_MODELS])
+    legend(figure, columns=3)
     return figure
+
+
+def _by_appliance(summary: pd.DataFrame, model: str, metric: str, appliances: list[str]) -> pd.DataFrame:
+    """One model's rows for one metric, in the order of these appliances. A row that is missing is NaN."""
+    rows = summary[(summary["model"] == model) & (summary["metric"] == metric)]
+    rows = rows.drop_duplicates("appliance", keep="last")
+    return rows.set_index("appliance").reindex(appliances)
+
+
+def _draw_metric(ax: Axes, metric: str, summary: pd.DataFrame, published: pd.DataFrame | None) -> None:
+    models = list(summary["model"].unique())
+    appliances = list(summary["appliance"].unique())
+    for index, model in enumerate(models):
+        ours = _by_appliance(summary, model, metric, appliances)
+        x = grouped_bars(
+            ax,
+            ours["value"],
+            ours["deviation"],
+            index=index,
+            count=len(models),
+            fill=0.92,
+            color=_ALWAYS_OFF_BAR_COLOUR if model == ALWAYS_OFF else colour(index),
+            hatch=_MODEL_HATCHES[index % len(_MODEL_HATCHES)],
+            label=model,
+        )
+        if published is not None:
+            published_values = _by_appliance(published, model, metric, appliances)["value"]
+            if published_values.notna().any():
+                ax.plot(x, published_values, marker="D", markersize=4, label="published", **_PUBLISHED_STYLE)
+
+    ax.set_xticks(range(len(appliances)), [name.replace("_", "\n") for name in appliances])
+    ax.set(ylabel=heading(metric), ylim=(0, None))
+    ax.grid(axis="y", color=GRID_COLOUR)
 
 
 @styled
 def bars(summary: pd.DataFrame, metrics: Sequence[str], published: pd.DataFrame | None = None) -> Figure:
-    """A panel per metric, with a group of bars per appliance. Whiskers are deviations over seeds."""
-    models, appliances = summary["model"].unique(), summary["appliance"].unique()
-    figure, axes = panels(len(metrics), 1, max(6.5, 0.2 * len(models) * len(appliances) + 2), 2.3)
-    width = 0.8 / len(models)
+    """A panel for each metric, with a group of bars for each appliance and a bar in it for each model.
+
+    The whiskers are the deviations over the seeds, and a hollow diamond marks a published number.
+    """
+    bar_count = summary["model"].nunique() * summary["appliance"].nunique()
+    width = max(_MIN_BARS_WIDTH, _WIDTH_PER_BAR * bar_count + _BARS_MARGIN)
+    figure, axes = panels(len(metrics), columns=1, width=width, height=2.3)
     for ax, metric in zip(axes, metrics, strict=True):
-        for index, model in enumerate(models):
-            x = np.arange(len(appliances)) + (index + 0.5) * width - 0.4
-
-            def own(frame: pd.DataFrame, model: str = model, metric: str = metric) -> pd.DataFrame:
-                rows = frame[(frame["model"] == model) & (frame["metric"] == metric)]
-                return rows.drop_duplicates("appliance", keep="last").set_index("appliance").reindex(appliances)
-
-            look: dict = {"color": "#d0d0d0"} if model == ALWAYS_OFF else {"color": colour(index)}
-            look |= {"hatch": ("", "///", "...", "\\\\\\", "xxx")[index % 5], "edgecolor": "white", "lw": 0}
-            rows = own(summary)
-            ax.bar(
-                x,
-                rows["value"],
-                0.92 * width,
-                yerr=rows["deviation"],
-                error_kw={"lw": 0.8},
-                label=model,
-                **look,
-            )
-            if published is not None and own(published)["value"].notna().any():
-                ax.plot(x, own(published)["value"], "D", color="black", mfc="white", ms=4, label="published")
-        ax.set_xticks(range(len(appliances)), [name.replace("_", "\n") for name in appliances])
-        ax.set(ylabel=heading(metric), ylim=(0, None))
-        ax.grid(axis="y", color="#e6e6e6")
-    legend(figure, 4)
+        _draw_metric(ax, metric, summary, published)
+    legend(figure, columns=4)
     return figure
+
+
+def _draw_joint_scores(ax: Axes, summary: pd.DataFrame, model: str, **point_style: Any) -> None:
+    """Draws one model's point, with its deviations as whiskers. Nothing shows if the summary lacks the model."""
+    rows = summary[(summary["model"] == model) & (summary["appliance"] == JOINT)]
+    rows = rows.set_index("metric").reindex(["target_sum_mae", "over_ratio"])
+    mae_w, over_ratio = rows["value"]
+    mae_deviation_w, over_ratio_deviation = rows["deviation"].fillna(0)
+    # A whisker stops at 0, because a share of samples cannot be negative.
+    whisker_below = min(over_ratio_deviation, over_ratio)
+    ax.errorbar(
+        mae_w,
+        over_ratio,
+        xerr=mae_deviation_w,
+        yerr=[[whisker_below], [over_ratio_deviation]],
+        linestyle="none",
+        elinewidth=0.7,
+        clip_on=False,
+        **point_style,
+    )
 
 
 @styled
 def feasibility(summary: pd.DataFrame, published: pd.DataFrame) -> Figure:
-    """RAPC-Net's Figure 5: Target-sum MAE against Over-ratio. Lower left is better."""
-    figure, (ax,) = panels(1, 1, 6, 4)
+    """Each model's Over-ratio against its Target-sum MAE, as in RAPC-Net's Figure 5. The lower left is best."""
+    figure, (ax,) = panels(1, columns=1, width=6, height=4)
     for index, model in enumerate(summary["model"].unique()):
-        shade = GREY if model == ALWAYS_OFF else colour(index)
-        for frame, fill, label in [(summary, shade, model), (published, "white", None)]:
-            rows = frame[(frame["model"] == model) & (frame["appliance"] == JOINT)]
-            rows = rows.set_index("metric").reindex(["target_sum_mae", "over_ratio"])
-            (x, y), (dx, dy) = rows["value"], rows["deviation"].fillna(0)
-            look = {"marker": marker(index), "color": shade, "mfc": fill, "ls": "", "elinewidth": 0.7}
-            ax.errorbar(x, y, [[min(dy, y)], [dy]], dx, label=label, clip_on=False, **look)  # type: ignore[arg-type]
-    ax.plot([], [], "o", color="black", mfc="white", label="hollow: published")
-    ax.set_yscale("symlog", linthresh=0.01)
+        model_colour = GREY if model == ALWAYS_OFF else colour(index)
+        model_style = {"marker": marker(index), "color": model_colour}
+        _draw_joint_scores(ax, summary, model, markerfacecolor=model_colour, label=model, **model_style)
+        _draw_joint_scores(ax, published, model, markerfacecolor="white", **model_style)
+    ax.plot([], [], marker="o", label="hollow: published", **_PUBLISHED_STYLE)
+
+    ax.set_yscale("symlog", linthresh=_LINEAR_OVER_RATIO)
     ax.yaxis.set_major_formatter("{x:g}")
     ax.set(xlabel=heading("target_sum_mae"), ylabel=heading("over_ratio"), ylim=(0, None))
-    ax.grid(color="#e6e6e6")
-    legend(figure, 3)
+    ax.grid(color=GRID_COLOUR)
+    legend(figure, columns=3)
     return figure

@@ -1,6 +1,10 @@
-"""Figures of traced gradients."""
+"""Draws the gradients that were traced through a network.
 
-from itertools import product
+Every function takes one model's rows of gradients.csv. Each row has a `seed`, a `region`, a `measure`, a `target`, a
+loss `term`, perhaps an `other` term, and a `value`. docs/gradients.md explains them.
+"""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,171 +12,191 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from experiments.reports.style import colour, legend, marker, panels, styled
+from experiments.reports.style import (
+    GRID_COLOUR,
+    colour,
+    grouped_bars,
+    legend,
+    marker,
+    panels,
+    plain_log_ticks,
+    styled,
+)
 
-_SHADES = {"shortfall": "#d7e9f5", "surplus": "#fbeec8", "infeasible": "#f1cdb8"}
-_MEANINGS = {
-    "shortfall": "shortfall: sum + residual ≤ aggregate",
-    "surplus": "surplus: sum ≤ aggregate < sum + residual",
-    "infeasible": "infeasible: sum > aggregate",
-}
+ALL_WEIGHTS = "weights"
+"""The `target` of a gradient with respect to all of the network's weights."""
+ALL_REGIONS = "all"
+"""The `region` that covers every sample."""
+MAX_SEEDS_OVER_TIME = 5
 
-
-def _shade_regions(ax: Axes, aggregate_w: float, true_w: float) -> None:
-    x, right, top = aggregate_w, 1.42 * aggregate_w, 1.22 * aggregate_w
-    corners = {
-        "shortfall": ([0, x, 0], [0, 0, x]),
-        "surplus": ([0, x, x, 0], [x, 0, top, top]),
-        "infeasible": ([x, right, right, x], [0, 0, top, top]),
-    }
-    for region, (xs, ys) in corners.items():
-        ax.fill(xs, ys, fc=_SHADES[region], ec="#999999", lw=0.6, label=_MEANINGS[region])
-    ax.plot(true_w, x - true_w, "*", color="#D55E00", mec="white", ms=13, zorder=5, label="truth")
-    ax.set(xlim=(0, right), ylim=(0, top), aspect="equal")
-    ax.set(xlabel="Predicted target sum (W)", ylabel="Predicted residual (W)")
-
-
-@styled
-def plane(field: pd.DataFrame, aggregate_w: float, true_w: float) -> Figure:
-    terms = dict(iter(field.groupby("term", sort=False)))
-    figure, axes = panels(len(terms) + 1, 3, 3.5, 3.2)
-    sparse = {axis: field[axis].unique()[2::5] for axis in ("target_sum_w", "residual_w")}
-    for ax, (term, dense) in zip(axes, terms.items(), strict=False):
-        rows = dense[dense[list(sparse)].isin(sparse).all(axis=1)]
-        _shade_regions(ax, aggregate_w, true_w)
-        length = np.hypot(rows["d_target_sum"], rows["d_residual"])
-        moving, scale = rows[length > 0], max(length.max(), 1e-12) / (0.085 * aggregate_w)
-        arrows = moving["target_sum_w"], moving["residual_w"], -moving["d_target_sum"], -moving["d_residual"]
-        ax.quiver(*arrows, angles="xy", scale_units="xy", scale=scale, pivot="mid", width=0.005)
-        ax.plot(rows["target_sum_w"][length == 0], rows["residual_w"][length == 0], ".", color="#777777", ms=2)
-        ax.set_title(f"{term}: longest arrow {length.max():.2f} per W")
-    total = terms["total"].pivot(index="residual_w", columns="target_sum_w", values="loss")
-    _shade_regions(axes[-1], aggregate_w, true_w)
-    axes[-1].clabel(axes[-1].contour(total.columns, total.index, total, 6, colors="black", linewidths=0.7), fontsize=7)
-    axes[-1].set_title("total loss (W)")
-    legend(figure, 4)
-    return figure
+_TERM_HATCHES = ("", "///", "...", "xxx")
+# A panel's height in inches grows with its rows, beside a margin for its title and labels.
+_HEIGHT_PER_LAYER = 0.22
+_LAYERS_MARGIN = 1.2
+_HEIGHT_PER_PAIR = 0.35
+_PAIRS_MARGIN = 0.9
+# A cell whose cosine is further from 0 than this is so dark that its number is written in white.
+_DARK_COSINE = 0.6
 
 
-def _measure(rows: pd.DataFrame, measure: str) -> pd.DataFrame:
+def with_measure(rows: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """The rows that hold one measure, such as `norm`."""
     return rows[rows["measure"] == measure]
 
 
+def pair_names(rows: pd.DataFrame) -> pd.Series:
+    """A name for each row's pair of terms."""
+    return rows["term"] + " – " + rows["other"]
+
+
 def _region_labels(rows: pd.DataFrame) -> dict[str, str]:
-    shares = _measure(rows, "share").groupby("region", sort=False)["value"].mean()
+    """Maps each region to a label that gives its share of the samples, such as "surplus (12.5%)"."""
+    shares = with_measure(rows, "share").groupby("region", sort=False)["value"].mean()
     return {str(region): f"{region} ({share:.1%})" for region, share in shares.items()}
+
+
+def _positive(norms: pd.Series) -> pd.Series:
+    """The norms with NaN in place of 0, which a logarithmic axis cannot show."""
+    return norms.where(norms > 0)
+
+
+def _line_style(index: int) -> dict[str, Any]:
+    return {"color": colour(index), "marker": marker(index), "linewidth": 1}
 
 
 @styled
 def outputs(rows: pd.DataFrame) -> Figure:
-    slopes, regions = _measure(rows, "gradient"), _region_labels(rows)
-    targets, terms = slopes["target"].unique(), slopes["term"].unique()
-    figure, axes = panels(len(targets), 2, 4.8, 3.1)
+    """A panel for each output, with a bar for each term's mean gradient on that output in each region."""
+    gradients = with_measure(rows, "gradient")
+    region_labels = _region_labels(rows)
+    targets = gradients["target"].unique()
+    terms = gradients["term"].unique()
+
+    figure, axes = panels(len(targets), columns=2, width=4.8, height=3.1)
     for ax, target in zip(axes, targets, strict=True):
         for index, term in enumerate(terms):
-            own = slopes[(slopes["target"] == target) & (slopes["term"] == term)]
-            stats = own.groupby("region")["value"].agg(["mean", "std"]).reindex(list(regions))
-            x = np.arange(len(regions)) + (index + 0.5) * 0.8 / len(terms) - 0.4
-            look: dict = {
-                "color": colour(index),
-                "hatch": ("", "///", "...", "xxx")[index % 4],
-                "ec": "white",
-                "lw": 0,
-            }
-            ax.bar(
-                x,
-                stats["mean"],
-                0.72 / len(terms),
-                yerr=stats["std"],
-                error_kw={"lw": 0.8},
+            term_rows = gradients[(gradients["target"] == target) & (gradients["term"] == term)]
+            over_seeds = term_rows.groupby("region")["value"].agg(["mean", "std"]).reindex(list(region_labels))
+            grouped_bars(
+                ax,
+                over_seeds["mean"],
+                over_seeds["std"],
+                index=index,
+                count=len(terms),
+                fill=0.9,
+                color=colour(index),
+                hatch=_TERM_HATCHES[index % len(_TERM_HATCHES)],
                 label=term,
-                **look,
             )
-        ax.axhline(0, color="black", lw=0.8)
-        ax.set_xticks(range(len(regions)), [label.replace(" ", "\n") for label in regions.values()])
-        ax.set(
-            title=f"{target} output",
-            xlabel="Region (share of samples)",
-            ylabel="Mean gradient per unit of output",
-        )
+        ax.axhline(0, color="black", linewidth=0.8)
+        ax.set_xticks(range(len(region_labels)), [label.replace(" ", "\n") for label in region_labels.values()])
+        ax.set(title=f"{target} output", xlabel="Region (share of samples)", ylabel="Mean gradient per unit of output")
     legend(figure)
     return figure
 
 
 @styled
 def layers(rows: pd.DataFrame) -> Figure:
-    norms, regions = _measure(rows, "norm"), _region_labels(rows)
-    names = list(norms["target"].unique())[:-1]
-    figure, axes = panels(len(regions), 4, 2.7, 0.22 * len(names) + 1.2, sharex=True, sharey=True)
-    for ax, (region, title) in zip(axes, regions.items(), strict=True):
-        for index, (term, own) in enumerate(norms[norms["region"] == region].groupby("term", sort=False)):
-            mean = own.groupby("target")["value"].mean().reindex(names)
-            ax.plot(
-                mean.where(mean > 0),
-                range(len(names)),
-                color=colour(index),
-                marker=marker(index),
-                ms=4,
-                lw=1,
-                label=term,
-            )
-        ax.set(title=title, xlabel="Gradient norm")
-        ax.grid(color="#e6e6e6")
+    """A panel for each region, with a line for each term's gradient norm from the first layer down to the last."""
+    norms = with_measure(rows, "norm")
+    region_labels = _region_labels(rows)
+    layer_names = [target for target in norms["target"].unique() if target != ALL_WEIGHTS]
+    layer_places = range(len(layer_names))
+
+    height = _HEIGHT_PER_LAYER * len(layer_names) + _LAYERS_MARGIN
+    figure, axes = panels(len(region_labels), columns=4, width=2.7, height=height, sharex=True, sharey=True)
+    for ax, (region, label) in zip(axes, region_labels.items(), strict=True):
+        region_rows = norms[norms["region"] == region]
+        for index, (term, term_rows) in enumerate(region_rows.groupby("term", sort=False)):
+            mean_norms = term_rows.groupby("target")["value"].mean().reindex(layer_names)
+            ax.plot(_positive(mean_norms), layer_places, markersize=4, label=term, **_line_style(index))
+        ax.set(title=label, xlabel="Gradient norm")
+        ax.grid(color=GRID_COLOUR)
+
+    # The panels share their axes, so these settings reach all of them.
+    first_ax = axes[0]
     if (norms["value"] > 0).any():
-        axes[0].set_xscale("log")
-        axes[0].xaxis.set_major_formatter("{x:g}")
-        axes[0].xaxis.set_minor_formatter("")
-    axes[0].set_yticks(range(len(names)), names)
-    axes[0].set_ylim(len(names) - 0.5, -0.5)
+        first_ax.set_xscale("log")
+        plain_log_ticks(first_ax.xaxis)
+    first_ax.set_yticks(layer_places, layer_names)
+    first_ax.set_ylim(len(layer_names) - 0.5, -0.5)
     legend(figure)
     return figure
 
 
+def _write_cosines(ax: Axes, grid: np.ndarray) -> None:
+    for (y, x), cosine in np.ndenumerate(grid):
+        text = "–" if np.isnan(cosine) else f"{cosine:+.2f}"
+        text_colour = "white" if abs(cosine) > _DARK_COSINE else "black"
+        ax.text(x, y, text, horizontalalignment="center", verticalalignment="center", color=text_colour)
+
+
 @styled
 def cosines(rows: pd.DataFrame) -> Figure:
-    found, regions = _measure(rows, "cosine"), _region_labels(rows)
-    found = found.assign(pair=found["term"] + " – " + found["other"])
-    targets, pairs = found["target"].unique(), found["pair"].unique()
-    figure, axes = panels(len(targets), 3, 3.5, 0.35 * len(pairs) + 0.9, sharey=True)
+    """A heat map for each output and for the weights, of the cosine between each pair of terms in each region."""
+    cosine_rows = with_measure(rows, "cosine").assign(pair=pair_names)
+    regions = list(_region_labels(rows))
+    targets = cosine_rows["target"].unique()
+    pairs = cosine_rows["pair"].unique()
+
+    height = _HEIGHT_PER_PAIR * len(pairs) + _PAIRS_MARGIN
+    figure, axes = panels(len(targets), columns=3, width=3.5, height=height, sharey=True)
     for ax, target in zip(axes, targets, strict=True):
-        own = found[found["target"] == target].groupby(["pair", "region"])["value"].mean()
-        grid = own.unstack().reindex(index=pairs, columns=list(regions)).to_numpy()
+        target_rows = cosine_rows[cosine_rows["target"] == target]
+        means = target_rows.groupby(["pair", "region"])["value"].mean()
+        grid = means.unstack().reindex(index=pairs, columns=regions).to_numpy()
         image = ax.imshow(grid, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
-        for (y, x), value in np.ndenumerate(grid):
-            text = "–" if np.isnan(value) else f"{value:+.2f}"
-            ax.text(x, y, text, ha="center", va="center", color="white" if abs(value) > 0.6 else "black")
-        ax.set_xticks(range(len(regions)), list(regions))
+        _write_cosines(ax, grid)
+        ax.set_xticks(range(len(regions)), regions)
         ax.set_yticks(range(len(pairs)), pairs)
-        ax.set(title=f"on the {target}" + ("" if target == "weights" else " output"), xlabel="Region")
+        title = "on the weights" if target == ALL_WEIGHTS else f"on the {target} output"
+        ax.set(title=title, xlabel="Region")
     figure.colorbar(image, ax=axes, label="Cosine (below 0: opposed)")
     return figure
 
 
+def _draw_epochs(ax: Axes, rows: pd.DataFrame, seed: int) -> None:
+    """Draws one seed's `value` per epoch, with a line for each name in the column `line`."""
+    # The lines are numbered before the seed is chosen, so that each has the same colour for every seed.
+    for index, (line, line_rows) in enumerate(rows.groupby("line", sort=False)):
+        seed_rows = line_rows[line_rows["seed"] == seed]
+        ax.plot(seed_rows["epoch"], seed_rows["value"], markersize=3, label=line, **_line_style(index))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.grid(color=GRID_COLOUR)
+
+
 @styled
 def over_time(rows: pd.DataFrame) -> Figure:
-    """A row of panels for each of the first five seeds."""
-    whole = rows[(rows["region"] == "all") & (rows["target"] == "weights")]
-    found = _measure(whole, "cosine").dropna(subset="value")
-    shares = _measure(rows[rows["region"] != "all"], "share")
-    norms = _measure(whole, "norm")
-    views = [
-        ("Share of samples (%)", shares.assign(line=shares["region"], value=100 * shares["value"])),
-        ("Gradient norm (weights)", norms.assign(line=norms["term"], value=norms["value"].where(norms["value"] > 0))),
-        ("Cosine (weights)", found.assign(line=found["term"] + " – " + found["other"])),
-    ]
-    seeds = rows["seed"].unique()[:5].tolist()
-    figure, axes = panels(3 * len(seeds), 3, 3.6, 2.4, sharex=True)
-    for place, (ax, (seed, (label, view))) in enumerate(zip(axes, product(seeds, views), strict=True)):
-        for index, (line, own) in enumerate(view.groupby("line", sort=False)):
-            own = own[own["seed"] == seed]
-            ax.plot(own["epoch"], own["value"], color=colour(index), marker=marker(index), ms=3, lw=1, label=line)
-        ax.set(xlabel="Epoch" * (seed == seeds[-1]), ylabel=f"Seed {seed}\n" * (place % 3 == 0) + label)
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-        ax.grid(color="#e6e6e6")
-        if place < 3 and len(view):
-            ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=8)
-    for ax in axes[1::3] if (norms["value"] > 0).any() else []:
-        ax.set_yscale("log")
-        ax.yaxis.set_major_formatter("{x:g}")
-        ax.yaxis.set_minor_formatter("")
+    """How the regions' shares, the terms' gradient norms and their cosines change over the rows' `epoch`.
+
+    There is a row of these three panels for each seed, up to `MAX_SEEDS_OVER_TIME`.
+    """
+    shares = with_measure(rows[rows["region"] != ALL_REGIONS], "share")
+    on_weights = rows[(rows["region"] == ALL_REGIONS) & (rows["target"] == ALL_WEIGHTS)]
+    norms = with_measure(on_weights, "norm")
+    cosine_rows = with_measure(on_weights, "cosine").dropna(subset="value")
+    lines_by_label = {
+        "Share of samples (%)": shares.assign(line=shares["region"], value=100 * shares["value"]),
+        "Gradient norm (weights)": norms.assign(line=norms["term"], value=_positive(norms["value"])),
+        "Cosine (weights)": cosine_rows.assign(line=pair_names),
+    }
+    seeds = rows["seed"].unique()[:MAX_SEEDS_OVER_TIME].tolist()
+
+    columns = len(lines_by_label)
+    figure, axes = panels(columns * len(seeds), columns=columns, width=3.6, height=2.4, sharex=True)
+    for row, seed in enumerate(seeds):
+        row_axes = axes[row * columns : (row + 1) * columns]
+        for ax, (label, lines) in zip(row_axes, lines_by_label.items(), strict=True):
+            _draw_epochs(ax, lines, seed)
+            ax.set_ylabel(label)
+            if seed == seeds[0] and not lines.empty:
+                ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=8)
+            if seed == seeds[-1]:
+                ax.set_xlabel("Epoch")
+
+        share_ax, norm_ax, _cosine_ax = row_axes
+        share_ax.set_ylabel(f"Seed {seed}\n{share_ax.get_ylabel()}")
+        if (norms["value"] > 0).any():
+            norm_ax.set_yscale("log")
+            plain_log_ticks(norm_ax.yaxis)
     return figure

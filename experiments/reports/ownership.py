@@ -1,6 +1,10 @@
-"""Which files nilmjax wrote itself. Only those are ever replaced.
+"""Tells which files nilmjax wrote itself, because only those are ever replaced.
 
-A report names its generator. Tables and figures cannot, so their folder keeps a list of their checksums.
+An HTML report names nilmjax as its generator. Tables and figures have no place for that, so their folder keeps a
+receipt for each of them, which holds its name and its checksum.
+
+The files of one page share a stem. With the stem `crossval`, they are crossval.html, crossval.csv, crossval-bars.png
+and so on.
 """
 
 import hashlib
@@ -12,21 +16,32 @@ from experiments.reports import unlisted
 from experiments.storage.writing import check_writable
 
 RECEIPTS = ".nilmjax-written"
-"""One line for every file written, as `sha256sum` prints it."""
+"""The file of receipts. It has a line for every file that was written, in the form that `sha256sum` prints."""
+
+_GENERATOR_TAG = b'<meta name="generator" content="nilmjax">'
+# A report has that tag within this many bytes of its start.
+_HEAD_BYTES = 1000
 
 
 def _receipt(name: str, content: bytes) -> str:
     return f"{hashlib.sha256(content).hexdigest()}  {name}"
 
 
-def _receipts(folder: Path) -> list[str]:
+def _read_receipts(folder: Path) -> list[str]:
     file = folder / RECEIPTS
-    return file.read_text(encoding="utf-8", errors="replace").splitlines() if file.is_file() else []
+    if not file.is_file():
+        return []
+    return file.read_text(encoding="utf-8", errors="replace").splitlines()
+
+
+def _is_listed(path: Path, receipts: list[str]) -> bool:
+    """Whether there is a receipt for a file of this name, whatever it held."""
+    return any(receipt.endswith(f"  {path.name}") for receipt in receipts)
 
 
 def _is_report(path: Path) -> bool:
     with path.open("rb") as file:
-        return b'<meta name="generator" content="nilmjax">' in file.read(1000)
+        return _GENERATOR_TAG in file.read(_HEAD_BYTES)
 
 
 def _is_replaceable(path: Path, stem: str) -> bool:
@@ -36,16 +51,19 @@ def _is_replaceable(path: Path, stem: str) -> bool:
         return True
     if path.suffix == ".html":
         return _is_report(path)
-    receipts = _receipts(path.parent)
-    if any(receipt.endswith(f"  {path.name}") for receipt in receipts):
+    receipts = _read_receipts(path.parent)
+    if _is_listed(path, receipts):
         return _receipt(path.name, path.read_bytes()) in receipts
+
+    # A file without a receipt can be ours only if its report is ours and comes from a release that kept no receipts.
     report = path.with_name(f"{stem}.html")
-    report_is_unlisted = not any(receipt.endswith(f"  {report.name}") for receipt in receipts)
-    return report_is_unlisted and report.is_file() and _is_report(report) and unlisted.belongs_to(path, report)
+    if _is_listed(report, receipts) or not report.is_file() or not _is_report(report):
+        return False
+    return unlisted.belongs_to(path, report)
 
 
 def check_replaceable(paths: list[Path], stem: str) -> None:
-    """Refuse unless each of a page's files is absent, empty, or as nilmjax wrote it."""
+    """Raises an `InputError` unless each of a page's files is absent, empty, or as nilmjax wrote it."""
     for path in paths:
         if path.exists() and not _is_replaceable(path, stem):
             raise InputError(
@@ -54,37 +72,49 @@ def check_replaceable(paths: list[Path], stem: str) -> None:
             )
 
 
+def _add_receipts(folder: Path, receipts: list[str]) -> None:
+    """Appends the receipts that the folder lacks. The file is never rewritten, as several commands may share it."""
+    already_listed = set(_read_receipts(folder))
+    new_receipts = [receipt for receipt in dict.fromkeys(receipts) if receipt not in already_listed]
+    with (folder / RECEIPTS).open("a", encoding="utf-8") as file:
+        file.writelines(f"{receipt}\n" for receipt in new_receipts)
+
+
 def write_files(folder: Path, stem: str, contents: dict[str, bytes]) -> None:
-    """Write a page's files, by name. The receipts come first, so that a kill leaves no file of ours without one."""
+    """Writes a page's files, given by name, unless that would replace one that is not ours."""
     paths = [folder / name for name in contents]
     check_replaceable(paths, stem)
-    receipts = _receipts(folder)
-    receipts += [_receipt(path.name, path.read_bytes()) for path in paths if path.exists()]
-    receipts += [_receipt(name, content) for name, content in contents.items()]
+
+    # The receipts come first, for the old contents and the new. Whenever the command is killed, every file has one.
+    old_receipts = [_receipt(path.name, path.read_bytes()) for path in paths if path.exists()]
+    new_receipts = [_receipt(name, content) for name, content in contents.items()]
     folder.mkdir(parents=True, exist_ok=True)
-    # Appended, as several commands may share the folder.
-    already_listed = set(_receipts(folder))
-    with (folder / RECEIPTS).open("a", encoding="utf-8") as file:
-        file.writelines(f"{receipt}\n" for receipt in dict.fromkeys(receipts) if receipt not in already_listed)
+    _add_receipts(folder, old_receipts + new_receipts)
+
     for name, content in contents.items():
         with atomic(folder / name) as temporary:
             temporary.write_bytes(content)
 
 
+def _holds_run(folder: Path) -> bool:
+    return (folder / "config.json").exists()
+
+
 def check_folder(folder: Path) -> None:
-    """Loose results need a folder that can be written, and must not land among a run's own files."""
+    """Raises an `InputError` unless tables and figures can be written to this folder. A run's own folder is refused."""
     if folder.is_file():
         raise InputError(f"--out {folder} is a file. Choose a folder.")
-    if (folder / "config.json").exists():
+    if _holds_run(folder):
         raise InputError(f"--out {folder} holds a run. Choose another folder, such as {folder / 'results'}.")
     check_writable(folder)
 
 
 def check_html_out(path: Path, flag: str) -> None:
+    """Raises an `InputError` unless a report can be written to this path, which the user gave with `flag`."""
     if path.suffix.lower() != ".html" or path.is_dir():
         raise InputError(f"{flag} must be an .html file, not {path}.")
-    if path.name == "report.html" and (path.parent / "config.json").exists():
+    if path.name == "report.html" and _holds_run(path.parent):
         raise InputError(f"{path} is a run's own report. Choose another {flag}.")
-    if path.exists() and path.stat().st_size and not _is_report(path):
+    if path.exists() and path.stat().st_size > 0 and not _is_report(path):
         raise InputError(f"{flag} {path} holds something other than a report. Choose another name, or delete it.")
     check_writable(path.parent)
