@@ -16,6 +16,7 @@ import pyarrow as pa
 from data_pipeline.errors import InputError
 from data_pipeline.files import PARTIAL, write_text
 from data_pipeline.meters.options import Reading
+from data_pipeline.notes import Note, kinds_of
 from experiments.cluster import each_of
 from experiments.config import Disaggregate
 from experiments.homes import output
@@ -65,7 +66,9 @@ def _combined_page(pages: dict[str, Page], errors: list[str]) -> Page:
 
     notes, sheets, frames = [], [], []
     for name, page in pages.items():
-        notes += [f"{name}: {note}" for note in page.notes if note not in common_notes]
+        for note in page.notes:
+            if note not in common_notes:
+                notes.append(Note(f"{name}: {note}", *kinds_of(note)))
         sheets += [replace(sheet, title=f"{name}: {sheet.title}") for sheet in page.sheets]
         frames.append(page.data.assign(meter=name))
     data = pd.concat(frames, ignore_index=True)

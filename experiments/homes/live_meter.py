@@ -79,7 +79,7 @@ class _Estimator:
     def _new_rows(self, blocks: Iterable[Block]) -> Iterator[Block]:
         for block in blocks:
             for new_block in select_rows(block, block["timestamp"] >= self.next_ms):
-                self.next_ms = new_block["timestamp"][-1] + self._period_ms
+                self.next_ms = int(new_block["timestamp"][-1]) + self._period_ms
                 yield new_block
 
 

@@ -77,8 +77,13 @@ def _draw_states(ax: Axes, minutes: np.ndarray, states: list[np.ndarray], colour
     ax.set_ylim(bottom_w, top_w)
 
 
+def is_dated(time: pd.Timestamp) -> bool:
+    """Whether this is a real date, and not one that was made up for data that have none."""
+    return time.year >= _FIRST_REAL_YEAR
+
+
 def _time_label(start: pd.Timestamp) -> str:
-    if start.year < _FIRST_REAL_YEAR:
+    if not is_dated(start):
         return "Minutes"
     return f"Minutes from {start:%Y-%m-%d %H:%M} UTC"
 

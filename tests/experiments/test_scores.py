@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from experiments.evaluation import metrics, statistics
+from experiments.evaluation import formulas, metrics, statistics
 from experiments.storage.predictions import Predictions
 
 THRESHOLDS_W = {"fridge": 50.0, "kettle": 2000.0}
@@ -36,6 +37,27 @@ def test_equations_21_to_28_by_hand():
     assert (ours["mean", "mae"], ours["mean", "f1"]) == ((35 + 100) / 2, 0.75)
     assert ours["all"].to_dict() == pytest.approx({"target_sum_mae": 105, "over_ratio": 25, "violation_wh": 0.2})
     assert (off["mean", "mae"], off["mean", "f1"], off["mean", "sae"], off["all", "over_ratio"]) == (275, 0, 1, 0)
+
+
+def test_the_formulas_give_the_same_scores_under_jit():
+    true_w = np.float32([[[100, 0], [100, 0]], [[0, 0], [0, 0]]])
+    predicted_w = np.float32([[[80, 0], [40, 2400]], [[60, 0], [0, 0]]])
+    aggregate_w = np.float32([[200, 2350], [60, 50]])
+
+    def summed(parts):
+        return {name: part.sum(axis=(0, 1)) for name, part in parts.items()}
+
+    @jax.jit
+    def scores_in_jax(predicted_w, true_w, aggregate_w):
+        appliance_parts = formulas.appliance_parts(predicted_w, true_w, predicted_w >= 50, true_w >= 50)
+        joint_parts = formulas.joint_parts(predicted_w, true_w, true_w >= 0, aggregate_w, 8.0)
+        return formulas.appliance_scores(summed(appliance_parts)), formulas.joint_scores(summed(joint_parts))
+
+    each, joint = scores_in_jax(predicted_w, true_w, aggregate_w)
+    np.testing.assert_allclose(each["mae"], [35, 600])
+    np.testing.assert_allclose(each["f1"], [0.5, np.nan])
+    np.testing.assert_allclose(each["accuracy"], [0.5, 0.75])
+    assert jax.tree.map(float, joint) == pytest.approx({"target_sum_mae": 605, "over_ratio": 25, "violation_wh": 0.2})
 
 
 def test_an_appliance_that_never_runs_has_no_f1_or_sae():
