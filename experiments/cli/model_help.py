@@ -27,10 +27,11 @@ def show_settings(command: str, model: str) -> None:
     task = task_named(model)
     setting_types = get_type_hints(type(task))
     traced = task.numbers()
+    owner: type = type(task)
 
     words: list[tuple[str, Any, Any]] = []
     for name, default in task.settings().items():
-        sentences = [_field_docstrings(type(task)).get(name, "")]
+        sentences = [_field_docstrings(owner).get(name, "")]
         if name in traced:
             sentences.append("Can be swept.")
         word = tyro.conf.arg(metavar=f"{name}={metavar(setting_types[name])}", help=" ".join(sentences).strip())
