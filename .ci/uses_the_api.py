@@ -15,6 +15,23 @@ def train_and_report() -> None:
     nilmjax.report(nilmjax.Report(runs=(run.path,), out="python.html"))
 
 
+class Toy(nilmjax.Task):
+    pass
+
+
+def train_with_data_for_settings() -> None:
+    config = nilmjax.Train(
+        model=Toy(),
+        settings={"learning_rate": 1e-3},
+        sweep={"lambda_agg": [0.1, 0.3]},
+        variants={"full": {}, "plain": {"alpha_max": 1}},
+        thresholds=["kettle=1500"],
+        out=Path("runs/toy"),
+    )
+    nilmjax.MODELS["toy"] = (Toy, {})
+    nilmjax.train(config)
+
+
 def mistakes() -> None:
     nilmjax.trian  # type: ignore[attr-defined]  # noqa: B018
     nilmjax.Train(model="rapc", out=3)  # type: ignore[arg-type]

@@ -34,7 +34,7 @@ def test_every_command_parses():
 
 
 def test_every_function_named_exists():
-    names = set(re.findall(r"`((?:rapc|bertnilm|data_pipeline|experiments)\.[\w.]+)`", TEXT))
+    names = set(re.findall(r"`((?:nilmjax|rapc|bertnilm|data_pipeline|experiments)\.[\w.]+)`", TEXT))
     assert len(names) > 30 and all(resolve_name(name) is not None for name in names)
 
 
