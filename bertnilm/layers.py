@@ -1,101 +1,114 @@
-"""The embedding (section 3.1), the transformer block (3.3) and the decoder (3.4)."""
+"""The embedding (section 3.1), the transformer block (section 3.3) and the decoder (section 3.4)."""
 
 from functools import partial
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
+from jaxtyping import Float, ScalarLike
 
-from rapc.layers import Linear, attend, dropout, patches, project
+from rapc.layers import DotProductAttention, Dropout
 
-initial = nn.initializers.truncated_normal(0.02)
-Dense = partial(Linear, initial=initial)
+EMBEDDING_KERNEL_SIZE = 5
+POOL_SIZE = 2
+DECONV_KERNEL_SIZE = 4
+FEED_FORWARD_FACTOR = 4
+NORM_EPSILON = 1e-6
+
+# The authors draw every weight and bias from this distribution, except LayerNorm's.
+WEIGHT_INIT = nn.initializers.truncated_normal(0.02)
+Dense = partial(nn.Dense, kernel_init=WEIGHT_INIT, bias_init=WEIGHT_INIT)
+Conv = partial(nn.Conv, kernel_init=WEIGHT_INIT, bias_init=WEIGHT_INIT)
+ConvTranspose = partial(nn.ConvTranspose, kernel_init=WEIGHT_INIT, bias_init=WEIGHT_INIT)
 
 
-def safe_sqrt(x: Array) -> Array:
-    """A square root whose gradient at 0 is 0, not infinite."""
-    return jnp.where(x > 0, jnp.sqrt(jnp.where(x > 0, x, 1)), 0)
+def safe_sqrt(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """A square root whose gradient at 0 is 0, and not infinite."""
+    is_positive = x > 0
+    return jnp.where(is_positive, jnp.sqrt(jnp.where(is_positive, x, 1)), 0)
 
 
-def l2_pool(x: Array) -> Array:
-    """Equation 1: [batch, time, width] to [batch, time / 2, width]."""
-    pairs = x.reshape(x.shape[0], -1, 2, x.shape[-1])
+def l2_pool(x: Float[Array, "batch time width"]) -> Float[Array, "batch half_time width"]:
+    """Equation 1: √(x₂ₜ² + x₂ₜ₊₁²) for each pair of time steps."""
+    batch, _, width = x.shape
+    pairs = x.reshape(batch, -1, POOL_SIZE, width)
     return safe_sqrt(pairs[:, :, 0] ** 2 + pairs[:, :, 1] ** 2)
 
 
-def split(key: Array | None, count: int) -> list[Array | None]:
-    return [None] * count if key is None else list(jax.random.split(key, count))
-
-
 class LayerNorm(nn.Module):
-    """As the authors have it: divided by the unbiased deviation plus 1e-6. The statistics are in float32."""
+    """The authors' LayerNorm. Unlike Flax's, it divides by the unbiased standard deviation plus epsilon.
+
+    The mean and the deviation are computed in float32.
+    """
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]:
         width = x.shape[-1]
         scale = self.param("scale", nn.initializers.ones, (width,))
         bias = self.param("bias", nn.initializers.zeros, (width,))
-        wide = x.astype(jnp.float32)
-        centred = wide - wide.mean(axis=-1, keepdims=True)
-        deviation = safe_sqrt((centred**2).sum(axis=-1, keepdims=True) / (width - 1))
-        normalised = (centred * (1 / (deviation + 1e-6))).astype(x.dtype)
+
+        x_float32 = x.astype(jnp.float32)
+        centred = x_float32 - x_float32.mean(axis=-1, keepdims=True)
+        variance = (centred**2).sum(axis=-1, keepdims=True) / (width - 1)
+        inverse_deviation = 1 / (safe_sqrt(variance) + NORM_EPSILON)
+        normalised = (centred * inverse_deviation).astype(x.dtype)
         return normalised * jnp.broadcast_to(scale, x.shape) + jnp.broadcast_to(bias, x.shape)
 
 
 class Embedding(nn.Module):
-    """Equation 2. Without the convolution, the pooled input is broadcast onto the positions."""
+    """Equation 2: a convolution, an L2 pool, learnt positions, LayerNorm and dropout."""
 
     width: int
     convolution: bool
-    rate: float
+    """Without the convolution (section 5.1), the pooled window is broadcast onto the positions."""
+    dropout_rate: ScalarLike
 
     @nn.compact
-    def __call__(self, window: Array, key: Array | None) -> Array:
+    def __call__(self, window: Float[Array, "batch time"], train: bool) -> Float[Array, "batch half_time width"]:
         x = window[..., None]
         if self.convolution:
-            x = Dense(self.width, name="conv")(patches(x, 5, mode="edge"))
-        positions = self.param("positions", initial, (window.shape[1] // 2, self.width))
-        return dropout(LayerNorm(name="norm")(l2_pool(x) + positions[None]), self.rate, key)
+            margin = EMBEDDING_KERNEL_SIZE // 2
+            x = jnp.pad(x, [(0, 0), (margin, margin), (0, 0)], "edge")
+            x = Conv(self.width, EMBEDDING_KERNEL_SIZE, padding="VALID", name="conv")(x)
+        x = l2_pool(x)
+        positions = self.param("positions", WEIGHT_INIT, (x.shape[1], self.width))
+        x = LayerNorm(name="norm")(x + positions[None])
+        return Dropout(self.dropout_rate)(x, train)
 
 
 class Block(nn.Module):
-    """Equations 4-7, normalised after each residual sum."""
+    """Equations 4 to 7: self-attention and a feed-forward layer, each normalised after its residual sum."""
 
     heads: int
-    rate: float
+    dropout_rate: ScalarLike
+    fused_attention: bool = False
 
     @nn.compact
-    def __call__(self, x: Array, key: Array | None) -> Array:
-        shape, width, keys = x.shape, x.shape[-1], split(key, 4)
-        x = x.reshape(-1, width)
-        q, k, v = Dense(3 * width, parts=3, name="query_key_value")(x.reshape(shape))
-        attended = attend(q, k, v, self.heads, self.rate, keys[0]).reshape(-1, width)
-        x = LayerNorm(name="attention_norm")(x + dropout(Dense(width, name="out")(attended), self.rate, keys[1]))
-        y = Dense(width, name="contract")(nn.gelu(Dense(4 * width, name="expand")(x)))
-        x = LayerNorm(name="feed_forward_norm")(x + dropout(y, self.rate, keys[2]))
-        return dropout(x, self.rate, keys[3]).reshape(shape)
+    def __call__(self, x: Float[Array, "batch time width"], train: bool) -> Float[Array, "batch time width"]:
+        width = x.shape[-1]
+        dropout = partial(Dropout(self.dropout_rate), train=train)
+        attention = DotProductAttention(self.heads, self.dropout_rate, self.fused_attention)
+
+        query = Dense(width, name="query")(x)
+        key = Dense(width, name="key")(x)
+        value = Dense(width, name="value")(x)
+        attended = Dense(width, name="out")(attention(query, key, value, train))
+        x = LayerNorm(name="attention_norm")(x + dropout(attended))
+
+        hidden = nn.gelu(Dense(FEED_FORWARD_FACTOR * width, name="expand")(x))
+        fed_forward = Dense(width, name="contract")(hidden)
+        x = LayerNorm(name="feed_forward_norm")(x + dropout(fed_forward))
+        return dropout(x)
 
 
 class Decoder(nn.Module):
-    """Equation 8: [batch, time, any] to [batch, 2 * time, outputs]."""
+    """Equation 8: a transposed convolution, which undoes the pool's halving of the length, and two dense layers."""
 
     width: int
     outputs: int
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
-        batch, length, channels = x.shape
-        hidden = self.width // 2
-        deconv = self.param("deconv_kernel", initial, (channels, 4, self.width))
-        deconv_bias = self.param("deconv_bias", initial, (self.width,))
-        dense = self.param("hidden_kernel", initial, (self.width, hidden))
-        dense_bias = self.param("hidden_bias", initial, (hidden,))
-        # Nothing non-linear lies between the transposed convolution (kernel 4, stride 2, padding 1) and the
-        # dense layer, so their kernels are multiplied first: the same function for 40% of the work.
-        kernel = (deconv.reshape(-1, self.width) @ dense).reshape(channels, -1)
-        taps = project(x.reshape(-1, channels), kernel).reshape(batch, length, 4, hidden)
-        even = taps[:, :, 1] + jnp.pad(taps[:, :-1, 3], [(0, 0), (1, 0), (0, 0)])
-        odd = taps[:, :, 2] + jnp.pad(taps[:, 1:, 0], [(0, 0), (0, 1), (0, 0)])
-        y = jnp.concatenate([even, odd], axis=-1).reshape(-1, hidden) + (deconv_bias @ dense + dense_bias)[None]
-        return Dense(self.outputs, name="out")(jnp.tanh(y)).reshape(batch, 2 * length, self.outputs)
+    def __call__(self, x: Float[Array, "batch time channels"]) -> Float[Array, "batch 2*time outputs"]:
+        x = ConvTranspose(self.width, (DECONV_KERNEL_SIZE,), strides=(POOL_SIZE,), name="deconv")(x)
+        x = jnp.tanh(Dense(self.width // 2, name="hidden")(x))
+        return Dense(self.outputs, name="out")(x)

@@ -1,59 +1,84 @@
-"""The four-part loss of Equations 11-15, and the outputs' clamping (Equations 9 and 10).
+"""The four loss terms of Equations 12 to 15, and the clamping of the outputs (Equations 9 and 10).
 
-Arrays are [batch, time, appliances], in shares of each appliance's limit. Only positions where `counted`
-is True enter a term. Each term comes back per appliance. `form` picks the paper's equations or the
-authors' released code, where the two differ.
+Powers are shares of each appliance's limit, and so have no unit. Only positions where `counted` is True enter a term,
+and each term has one value for each appliance. Where the paper's equations and the authors' released code differ,
+`form` chooses between them.
 """
 
 from typing import Literal
 
 import jax.numpy as jnp
+import optax
 from jax import Array, nn
+from jax.typing import ArrayLike
+from jaxtyping import Bool, Float
 
 Form = Literal["code", "paper"]
+Power = Float[Array, "batch time appliances"]
+Mask = Bool[Array, "batch time appliances"]
+PerAppliance = Float[Array, "appliances"]
+
 TEMPERATURE = 0.1
+# A softmax gives no weight to a position with this logit.
+EXCLUDED_LOGIT = -1e9
+BATCH_AND_TIME = (0, 1)
 
 
-def _mean(values: Array, counted: Array) -> Array:
-    return jnp.sum(values, axis=(0, 1), where=counted) / jnp.maximum(counted.sum(axis=(0, 1)), 1)
+def masked_mean(values: Power, counted: Mask) -> PerAppliance:
+    """The mean over the counted positions, or 0 if there are none."""
+    total = jnp.sum(values, axis=BATCH_AND_TIME, where=counted)
+    return total / jnp.maximum(counted.sum(axis=BATCH_AND_TIME), 1)
 
 
-def kl(predicted: Array, true: Array, counted: Array, form: Form) -> Array:
-    """Equation 12, as KL(truth, prediction).
+def kl(predicted: Power, true: Power, counted: Mask, form: Form) -> PerAppliance:
+    """Equation 12: KL(softmax(true / τ) ‖ softmax(predicted / τ)), with the temperature τ = 0.1.
 
-    The code takes one softmax over the whole batch and divides by the number of positions. The paper
-    takes one per sequence.
+    The paper takes one softmax for each window, and the mean over windows. The code takes one softmax over the whole
+    batch, and divides by the number of positions.
     """
-    axis = (0, 1) if form == "code" else (1,)
-    log_true, log_predicted = (
-        nn.log_softmax(jnp.where(counted, x / TEMPERATURE, -1e9), axis) for x in (true, predicted)
+    softmax_axes = BATCH_AND_TIME if form == "code" else (1,)
+
+    def log_softmax(power: Array) -> Array:
+        return nn.log_softmax(jnp.where(counted, power / TEMPERATURE, EXCLUDED_LOGIT), softmax_axes)
+
+    divergence = optax.losses.kl_divergence_with_log_targets(
+        log_softmax(predicted), log_softmax(true), axis=BATCH_AND_TIME, where=counted
     )
-    pointwise = jnp.exp(log_true) * (log_true - log_predicted)
-    if form == "code":
-        return _mean(pointwise, counted)
-    return jnp.sum(pointwise, axis=(0, 1), where=counted) / jnp.maximum(counted.any(axis=1).sum(axis=0), 1)
+    positions = counted.sum(axis=BATCH_AND_TIME)
+    windows = counted.any(axis=1).sum(axis=0)
+    return divergence / jnp.maximum(positions if form == "code" else windows, 1)
 
 
-def squared_error(predicted: Array, true: Array, counted: Array) -> Array:
-    """Equation 13."""
-    return _mean((predicted - true) ** 2, counted)
+def squared_error(predicted: Power, true: Power, counted: Mask) -> PerAppliance:
+    """Equation 13: the mean of (predicted - true)²."""
+    return masked_mean(optax.squared_error(predicted, true), counted)
 
 
-def margin(predicted_on: Array, on: Array, counted: Array) -> Array:
-    """Equation 14. It is a function of hard states, so it has no gradient."""
-    return _mean(nn.softplus(jnp.where(predicted_on == on, -1.0, 1.0)), counted)
+def margin(predicted_on: Mask, on: Mask, counted: Mask) -> PerAppliance:
+    """Equation 14: the mean of log(1 + exp(-ŝ s)), where a state s is 1 if ON and -1 if not.
+
+    It is a function of hard states, so it has no gradient.
+    """
+    agreement = jnp.where(predicted_on == on, 1.0, -1.0)
+    return masked_mean(nn.softplus(-agreement), counted)
 
 
-def on_error(predicted: Array, true: Array, predicted_on: Array, on: Array, counted: Array, form: Form) -> Array:
-    """Equation 15, over positions that are ON or misjudged. The code divides by batch times length."""
+def on_error(predicted: Power, true: Power, predicted_on: Mask, on: Mask, counted: Mask, form: Form) -> PerAppliance:
+    """Equation 15: |predicted - true|, summed over the positions that are ON or are wrongly predicted ON.
+
+    The paper divides by the number of those positions, and the code by the number of all positions in the batch.
+    """
+    error = jnp.abs(predicted - true)
     active = counted & (on | predicted_on)
     if form == "paper":
-        return _mean(jnp.abs(predicted - true), active)
-    return jnp.where(active, jnp.abs(predicted - true), 0).mean(axis=(0, 1))
+        return masked_mean(error, active)
+    return jnp.where(active, error, 0).mean(axis=BATCH_AND_TIME)
 
 
-def clamp(predicted: Array, limit_w: Array, threshold_w: Array) -> tuple[Array, Array]:
-    """Equations 9 and 10: watts up to the limit, 0 where OFF, and the ON states."""
+def clamp(
+    predicted: Float[Array, "*shape"], limit_w: ArrayLike, threshold_w: ArrayLike
+) -> tuple[Float[Array, "*shape"], Bool[Array, "*shape"]]:
+    """Equations 9 and 10: the power in watts, at most the limit and 0 under the threshold, and the ON states."""
     watts = jnp.minimum(predicted, 1) * limit_w
     on = watts >= threshold_w
     return jnp.where(on, watts, 0), on

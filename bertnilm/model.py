@@ -1,59 +1,51 @@
 """One network for BERT4NILM, GRU+BERT, Bi-GRU+BERT and the ablations of section 5."""
 
-import math
 from typing import Literal
 
 import flax.linen as nn
-import jax
 from jax import Array
+from jaxtyping import Float, ScalarLike
 
-from bertnilm.layers import Block, Decoder, Embedding, split
+from bertnilm.layers import Block, Decoder, Embedding
 from bertnilm.recurrent import Recurrent
-from rapc.layers import tuned_for_cpu
 
 Recurrence = Literal["none", "gru", "bigru"]
+HEADS = 2
 
 
 class BertNet(nn.Module):
-    """Standardised windows [batch, time] to `appliances` [batch, time, outputs], as shares of each limit.
-
-    On a CPU the transformer takes `micro_batch` windows at a time, which keeps its work in the cache, and
-    keeps only matrix products for the backward pass. The loss still sees the whole batch's outputs, so
-    the gradient is that of the whole batch. 0 takes the batch at once, as an accelerator always does.
-    """
+    """From a standardised window to the power at each of its samples, as a share of the appliance's limit."""
 
     outputs: int = 1
     recurrence: Recurrence = "gru"
+    """`none` is BERT4NILM, `gru` is GRU+BERT and `bigru` is Bi-GRU+BERT."""
     recurrence_last: bool = False
+    """Put the GRU after the transformer, and not before it (section 5.2)."""
     convolution: bool = True
     width: int = 256
-    dropout: float = 0.1
-    micro_batch: int = 4
+    dropout: ScalarLike = 0.1
+    fused_attention: bool = False
 
-    @nn.compact
-    def __call__(self, window: Array, train: bool) -> dict[str, Array]:
-        embedding_key, blocks_key = split(self.make_rng("dropout") if train else None, 2)
-        recurrent = self.recurrence != "none"
-        decode_early = not (recurrent and self.recurrence_last)
+    def setup(self) -> None:
+        self.embedding = Embedding(self.width, self.convolution, self.dropout)
+        self.gru = Recurrent(self.width, bidirectional=self.recurrence == "bigru")
+        self.block1 = Block(HEADS, self.dropout, self.fused_attention)
+        self.block2 = Block(HEADS, self.dropout, self.fused_attention)
+        self.decoder = Decoder(self.width, self.outputs)
 
-        def transform(_: nn.Module, carry: None, x: Array, key: Array | None) -> tuple[None, Array]:
-            for number, block_key in enumerate(split(key, 2), 1):
-                x = Block(2, self.dropout, name=f"block{number}")(x, block_key)
-            return carry, Decoder(self.width, self.outputs, name="decoder")(x) if decode_early else x
+    def __call__(
+        self, window: Float[Array, "batch time"], train: bool
+    ) -> dict[str, Float[Array, "batch time outputs"]]:
+        has_gru = self.recurrence != "none"
+        x = self.embedding(window, train)
+        if has_gru and not self.recurrence_last:
+            x = self.gru(x)
+        x = self.transformer(x, train)
+        if has_gru and self.recurrence_last:
+            x = self.gru(x)
+        return {"appliances": self.decoder(x)}
 
-        x = Embedding(self.width, self.convolution, self.dropout, name="embedding")(window, embedding_key)
-        if recurrent and not self.recurrence_last:
-            x = Recurrent(self.width, self.recurrence == "bigru", name="gru")(x)
-        if tuned_for_cpu():
-            groups = len(x) // math.gcd(len(x), self.micro_batch)
-            keys = None if blocks_key is None else jax.random.split(blocks_key, groups)
-            lean = nn.remat(transform, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable)
-            in_turn = nn.scan(lean, variable_broadcast="params", split_rngs={"params": False})
-            _, x = in_turn(self, None, x.reshape(groups, -1, *x.shape[1:]), keys)
-            x = x.reshape(-1, *x.shape[2:])
-        else:
-            _, x = transform(self, None, x, blocks_key)
-        if not decode_early:
-            x = Recurrent(self.width, self.recurrence == "bigru", name="gru")(x)
-            x = Decoder(self.width, self.outputs, name="decoder")(x)
-        return {"appliances": x}
+    def transformer(self, x: Float[Array, "batch time width"], train: bool) -> Float[Array, "batch time width"]:
+        """Section 3.3: two blocks."""
+        x = self.block1(x, train)
+        return self.block2(x, train)

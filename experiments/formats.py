@@ -5,7 +5,7 @@
 | 1 | 0.1.0 | Run folders and models |
 | 2 | 0.2.0 | The settings `augmentation` and `precision` |
 | 3 | 0.3.0 | Checksums, a model's notes, and RAPC-Net's `output_activation` and `loss_units` |
-| 4 | 0.4.0 | The kinds of a run's notes, and the format in which the run was begun |
+| 4 | 0.4.0 | The kinds of notes, `fused_attention`, and the arrays' names in `experiments.engine.migrations` |
 """
 
 from dataclasses import dataclass
@@ -25,8 +25,12 @@ class AddedSetting:
     format: int
     name: str
     former_value: Any
-    model: str | None = None
-    """The one model that has the setting, unless all have it."""
+    model: str | tuple[str, ...] | None = None
+    """The model or the models that have the setting, unless all have it."""
+
+    def applies_to(self, model: str) -> bool:
+        models = (self.model,) if isinstance(self.model, str) else self.model
+        return models is None or model in models
 
 
 ADDED_SETTINGS = (
@@ -34,7 +38,10 @@ ADDED_SETTINGS = (
     AddedSetting(2, "precision", "float32"),
     AddedSetting(3, "output_activation", "softplus", model="rapc"),
     AddedSetting(3, "loss_units", "watts", model="rapc"),
+    AddedSetting(4, "fused_attention", False, model=("gru-bert", "bigru-bert", "bert4nilm", "electricity")),
 )
+# Up to format 3 these were whole numbers.
+FORMERLY_WHOLE = ("dropout_percent",)
 
 
 def check_format(path: Path, metadata: Any) -> None:
@@ -51,11 +58,15 @@ def former_settings(model: str, stored_format: int) -> dict[str, Any]:
     return {
         added.name: added.former_value
         for added in ADDED_SETTINGS
-        if added.format > stored_format and added.model in (None, model)
+        if added.format > stored_format and added.applies_to(model)
     }
 
 
 def identifying_settings(model: str, settings: dict[str, Any]) -> dict[str, Any]:
     """The settings without those at their former values, so that a run has one identity in every format."""
     former = former_settings(model, stored_format=1)
-    return {name: value for name, value in settings.items() if (name, value) not in former.items()}
+    identifying = {name: value for name, value in settings.items() if (name, value) not in former.items()}
+    for name in FORMERLY_WHOLE:
+        if name in identifying and float(identifying[name]).is_integer():
+            identifying[name] = int(identifying[name])
+    return identifying

@@ -1,16 +1,17 @@
-"""Readings of section 3.2's "non-negative output activations", which the paper does not name."""
+"""Choices for section 3.2's "non-negative output activations", which the paper does not name."""
 
 from collections.abc import Callable
 from typing import Literal
 
 import jax.numpy as jnp
 from jax import Array, lax, nn
+from jaxtyping import Float
 
 OutputActivation = Literal["softplus", "abs", "straight-through"]
 
 
-def straight_through_relu(x: Array) -> Array:
-    """A ReLU that passes its gradient on as the identity does, so a negative input can still be raised."""
+def straight_through_relu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """max(x, 0) with the gradient of x itself, so that an output at 0 can still be raised."""
     return lax.stop_gradient(nn.relu(x)) + (x - lax.stop_gradient(x))
 
 

@@ -1,15 +1,21 @@
-"""The three prediction regions of section 3.4."""
+"""The three regions in which a prediction can lie (section 3.4)."""
 
 import jax.numpy as jnp
 from jax import Array
+from jaxtyping import Float, Int
 
 REGIONS = ("shortfall", "surplus", "infeasible")
+SHORTFALL, SURPLUS, INFEASIBLE = range(len(REGIONS))
 
 
-def region(target_sum_w: Array, residual_w: Array, aggregate_w: Array) -> Array:
-    """Each sample's index in REGIONS.
+def region(
+    target_sum_w: Float[Array, "*batch"], residual_w: Float[Array, "*batch"], aggregate_w: Float[Array, "*batch"]
+) -> Int[Array, "*batch"]:
+    """Each sample's index in `REGIONS`, from the sum of its predicted appliances and its predicted residual.
 
-    shortfall: appliances and residual together do not pass the aggregate. surplus: together they do, though the
-    appliances alone do not. infeasible: the appliances alone pass it.
+    - Shortfall: the appliances and the residual together do not exceed the aggregate.
+    - Surplus: together they exceed it, though the appliances alone do not.
+    - Infeasible: the appliances alone exceed it.
     """
-    return jnp.where(target_sum_w > aggregate_w, 2, target_sum_w + residual_w > aggregate_w)
+    feasible_region = jnp.where(target_sum_w + residual_w > aggregate_w, SURPLUS, SHORTFALL)
+    return jnp.where(target_sum_w > aggregate_w, INFEASIBLE, feasible_region)

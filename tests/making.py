@@ -8,10 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from data_pipeline.recording import Recording
+from data_pipeline.scaling import Scaling
 from data_pipeline.windows import Batch, Targets
+from experiments.engine.recipe import Recipe
 from experiments.engine.task import Task
+from experiments.tasks import task_named
 from experiments.tasks.bert import Bert
-from experiments.tasks.dense import RapcDense
+from experiments.tasks.dense import DenseRecipe
 from experiments.tasks.rapc import Rapc
 
 
@@ -29,8 +32,9 @@ def lighten(monkeypatch):
     """Stand-ins for the papers' networks, Muon and drawing, which are slow and have their own tests."""
     for adapter in (Rapc, Bert):
         monkeypatch.setattr(adapter, "network", lambda task: Slight(len(task.scaling.appliances), task.geometry.span))
-    monkeypatch.setattr(Rapc, "windows_joined", 1)
-    monkeypatch.setattr(RapcDense, "optimiser", Task.optimiser)
+    monkeypatch.setattr(Rapc, "windows_per_row", 1)
+    monkeypatch.setattr(Rapc, "predict", Task.predict)
+    monkeypatch.setattr(DenseRecipe, "optimiser", Recipe.optimiser)
     monkeypatch.setattr(Figure, "savefig", lambda figure, to, **_: to.touch() if isinstance(to, Path) else None)
 
 
@@ -42,13 +46,24 @@ def recording(bins, aggregate_w=None, house="refit/1", period_s=8.0, **appliance
     return Recording(house, period_s, bins * round(period_s * 1000), aggregate_w, tuple(appliance_w), columns)
 
 
+def small(model, **settings):
+    """A model for two appliances, as small as its settings allow and with no dropout."""
+    task = task_named(model)
+    smallest = {"context": 20, "window": 16, "width": 2 if model == "rapc-dense" else 8, "dropout_percent": 0}
+    # A softplus lets no output hide at 0 W.
+    smallest["output_activation"] = "softplus"
+    applicable = {name: value for name, value in smallest.items() if name in task.settings()}
+    return task.with_settings({"scaling": Scaling.nominal(2)} | applicable | settings)
+
+
 def random_batch(task, size, seed=0):
     rng, geometry = np.random.default_rng(seed), task.training_geometry
     window_w = rng.gamma(1, 700, (size, geometry.length)).astype(np.float32)
     shape = (size, geometry.span, len(task.scaling.appliances))
     true_w = (rng.random(shape) * task.scaling.limit_w * (rng.random(shape) < 0.4)).astype(np.float32)
     centre_w = window_w[:, geometry.before : geometry.before + geometry.span]
-    return Batch(window_w, Targets(centre_w, true_w, true_w >= task.scaling.threshold_w, np.ones(shape, bool)))
+    targets = Targets(centre_w, true_w, true_w >= task.scaling.threshold_w, np.ones(shape, bool))
+    return Batch(window_w, targets)
 
 
 def random_variables(task, seed=0, size=0.1):

@@ -2,7 +2,7 @@
 
 from dataclasses import field, is_dataclass, make_dataclass
 from functools import cache
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 import docstring_parser
 import tyro
@@ -25,13 +25,13 @@ def _field_docstrings(owner: type) -> dict[str, str]:
 def show_settings(command: str, model: str) -> None:
     """Print the model's settings as tyro's help for the words after `--set`. Like all of tyro's help, this exits."""
     task = task_named(model)
-    setting_types = get_type_hints(type(task))
-    traced = task.numbers()
-    owner: type = type(task)
+    setting_types = task.setting_types()
+    owners = task.setting_owners()
+    traced = task.hparams()
 
     words: list[tuple[str, Any, Any]] = []
     for name, default in task.settings().items():
-        sentences = [_field_docstrings(owner).get(name, "")]
+        sentences = [_field_docstrings(owners[name]).get(name, "")]
         if name in traced:
             sentences.append("Can be swept.")
         word = tyro.conf.arg(metavar=f"{name}={metavar(setting_types[name])}", help=" ".join(sentences).strip())

@@ -33,7 +33,7 @@ log = logging.getLogger("nilmjax")
 
 
 def _check_probabilities(meter: Meter, wanted: bool) -> None:
-    if wanted and not meter.model.task.gives_probabilities:
+    if wanted and not meter.model.gives_probabilities:
         raise InputError(f"{meter.model.name} gives no probabilities. Leave --probabilities out.")
 
 

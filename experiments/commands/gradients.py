@@ -34,13 +34,14 @@ def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
     specs = config.houses or run.metadata.training_houses
     parts = plan.with_targets(plan.read_split(houses, specs, scaling.period_s), scaling.appliances, "houses")
     probe = Probe(model.task, plan.labelled_windows(model.task, parts, "houses"), config.batches)
-    members = [replace(member, numbers=member.numbers | numbers) for member in model.members]
+    members = [replace(member, hparams=member.hparams | numbers) for member in model.members]
     with progress("Tracing gradients", len(members)) as advance:
         rows = probe(model.name, members, model.variables, advance)
     notes = [
         *run.metadata.model_notes,
         *data_notes(houses, parts),
-        f"{config.batches} batches of {model.task.batch_size} windows from {' '.join(specs)}, at the best weights.",
+        f"{config.batches} batches of {model.task.recipe.batch_size} windows from {' '.join(specs)}, "
+        "at the best weights.",
     ]
     notes += [f"Traced with {as_text(config.settings)}, not as trained."] * bool(numbers)
     return gradient_pages.run_page(rows, run.gradients, list(dict.fromkeys(notes)))

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from experiments.config import Train
-from experiments.engine.devices import join_hosts
+from experiments.engine.hosts import join_hosts
 from experiments.progress import Progress, silent
 from experiments.runs import earlier
 from experiments.runs.plan import plan

@@ -21,7 +21,7 @@ from orbax.checkpoint import v1 as ocp
 
 from data_pipeline.errors import InputError
 from experiments.engine import integrity
-from experiments.engine.devices import wait_for_hosts
+from experiments.engine.hosts import wait_for_hosts
 from experiments.engine.integrity import Arrays, damaged
 from experiments.storage.writing import partial_beside, remove_folder, remove_partials
 

@@ -1,63 +1,111 @@
-"""A member's outputs for any number of windows, from one compilation."""
+"""The outputs of several members for any number of windows, from one compilation."""
 
+import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import jax
 import numpy as np
 from jax import Array
+from jaxtyping import Float
 
 from data_pipeline.prefetch import prefetch
 from data_pipeline.windows import in_batches
-from experiments.engine.members import take
-from experiments.engine.task import Outputs, Task, Variables
-from rapc.layers.device import tuned_for_cpu
+from experiments.cpu_tuning import call_sizes
+from experiments.engine.members import take, vmap_members
+from experiments.engine.task import Task
+from experiments.engine.types import Hparams, Outputs, Variables
 
-# A task's `windows_per_call` fits a CPU's cache. An accelerator needs this many times as much to be kept busy.
-ACCELERATOR_CALL_FACTOR = 16
+Weights = tuple[Variables, Hparams]
+"""All that a member predicts with."""
+WindowSource = Callable[[np.ndarray], np.ndarray]
+"""From the indices of some windows to their aggregate in watts, [windows, time]."""
+HostOutputs = dict[str, np.ndarray]
+
+# Another device is used only if it gets at least this many calls.
+MIN_CALLS_PER_DEVICE = 8
+# With two calls under way, an accelerator never waits for the host, nor a CPU's core for a small operation.
+CALLS_UNDER_WAY = 2
+
+
+def validation_outputs(task: Task, weights: Weights, window_w: Float[Array, "batch time"]) -> Outputs:
+    """One member's outputs for training windows, as its loss takes them."""
+    variables, hparams = weights
+    with task.execution.tuned_layers():
+        outputs, _ = task.with_settings(hparams).apply(variables, window_w)
+    return outputs
+
+
+def estimates(task: Task, weights: Weights, row_w: Float[Array, "batch time"]) -> Outputs:
+    """One member's estimates for rows of a recording, as users get them."""
+    variables, hparams = weights
+    with task.execution.tuned_layers():
+        return task.with_settings(hparams).predict(variables, row_w)
 
 
 class Forward:
-    """Gives the network's own outputs or, with `estimates`, what users get."""
+    """A function of one member and a batch of rows, vmapped over members and run over any number of rows."""
 
-    def __init__(self, task: Task, estimates: bool = False) -> None:
-        def outputs(variables: Variables, numbers: dict[str, Array], window_w: Array) -> Outputs:
-            own = task.with_settings(numbers)
-            found = own.apply(variables, window_w)[0]
-            return own.estimate(found, window_w) if estimates else found
+    def __init__(self, function: Callable[[Weights, Array], Outputs], rows_per_call: int, at_once: int) -> None:
+        self._at_once = at_once
+        self._compiled = jax.jit(vmap_members(function))
+        self._rows_per_call = math.ceil(rows_per_call / at_once)
 
-        def row_by_row(variables: Variables, numbers: dict[str, Array], window_w: Array) -> Outputs:
-            """A network that shares its work along a row of joined windows takes one such row at a time."""
-            each_row = jax.vmap(outputs, in_axes=(None, None, 0))(variables, numbers, window_w[:, None])
-            return jax.tree.map(lambda rows: rows[:, 0], each_row)
+    @classmethod
+    def for_validation(cls, task: Task, at_once: int = 1) -> "Forward":
+        """Gives the outputs that the loss takes."""
+        has_own_training_window = task.geometry != task.training_geometry
+        windows = task.recipe.batch_size if has_own_training_window else call_sizes(task.network()).windows
+        return cls(partial(validation_outputs, task), windows, at_once)
 
-        if estimates:
-            self._size = max(task.windows_per_call // task.windows_joined, 1)
-        else:
-            self._size = task.windows_per_call if task.geometry == task.training_geometry else task.batch_size
-        on_accelerator = not tuned_for_cpu()
-        if on_accelerator:
-            self._size *= ACCELERATOR_CALL_FACTOR
-        has_joined_rows = estimates and task.windows_joined > 1
-        self.outputs = jax.jit(row_by_row if on_accelerator and has_joined_rows else outputs)
+    @classmethod
+    def for_prediction(cls, task: Task, at_once: int = 1) -> "Forward":
+        """Gives the estimates that users get."""
+        rows = math.ceil(call_sizes(task.network()).windows / task.windows_per_row)
+        return cls(partial(estimates, task), rows, at_once)
 
-    def batches(
-        self, variables: Variables, numbers: dict[str, Array], windows: Callable[[np.ndarray], np.ndarray], count: int
-    ) -> Iterator[tuple[np.ndarray, Outputs]]:
-        """Numbers of windows and their outputs, in order. `windows(index)` gives the inputs. Devices take turns."""
-        devices = jax.local_devices()[: -(-count // (8 * self._size))]
-        copies = [jax.device_put((variables, numbers), device) for device in devices]
+    def on_device(self, weights: Weights, device: jax.Device | None = None) -> Callable[[np.ndarray], HostOutputs]:
+        """A function from one batch of rows to every member's outputs, [members, rows, span, ...].
 
-        def run(index: np.ndarray) -> tuple[np.ndarray, Outputs]:
-            outputs = self.outputs(*copies[index[0] // self._size % len(copies)], windows(index))
-            real = slice(index[-1] - index[0] + 1)
-            return index[real], take(jax.device_get(outputs), real)
+        The members go `at_once` at a time. The last one fills up the last group, so that all groups have one shape.
+        """
+        members = len(jax.tree.leaves(weights)[0])
+        groups = jax.device_put([take(weights, index) for index in in_batches(members, self._at_once)], device)
 
-        # With two calls under way, an accelerator never waits for the host, nor a CPU's core for a small operation.
-        return prefetch(run, in_batches(count, self._size), 3 * len(copies), 2 * len(copies))
+        def run(row_w: np.ndarray) -> HostOutputs:
+            outputs = [jax.device_get(self._compiled(group, row_w)) for group in groups]
+            return take(concatenate(outputs, axis=0), slice(members))
 
-    def __call__(
-        self, variables: Variables, numbers: dict[str, Array], windows: Callable[[np.ndarray], np.ndarray], count: int
-    ) -> Outputs:
-        """All outputs, [count, span, ...]."""
-        parts = [jax.tree.map(np.array, outputs) for _, outputs in self.batches(variables, numbers, windows, count)]
-        return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+        return run
+
+    def batches(self, weights: Weights, rows: WindowSource, count: int) -> Iterator[tuple[np.ndarray, HostOutputs]]:
+        """For one call after another, the indices of its rows and their outputs, [members, rows, span, ...].
+
+        The local devices take turns.
+        """
+        rows_per_call = self._rows_per_call
+        devices = jax.local_devices()[: math.ceil(count / (MIN_CALLS_PER_DEVICE * rows_per_call))]
+        runners = [self.on_device(weights, device) for device in devices]
+
+        def run(index: np.ndarray) -> tuple[np.ndarray, HostOutputs]:
+            call_number = index[0] // rows_per_call
+            outputs = runners[call_number % len(runners)](rows(index))
+            # The last call is filled up with copies of its last row.
+            real_rows = slice(index[-1] - index[0] + 1)
+            return index[real_rows], take(outputs, (slice(None), real_rows))
+
+        threads = CALLS_UNDER_WAY * len(devices)
+        return prefetch(run, in_batches(count, rows_per_call), threads + len(devices), threads)
+
+    def __call__(self, weights: Weights, rows: WindowSource, count: int) -> HostOutputs:
+        """The outputs for all rows, [members, rows, span, ...]."""
+        # A copy lets go of the device's buffer, which takes far more memory than a small output does.
+        copies = [jax.tree.map(np.array, outputs) for _, outputs in self.batches(weights, rows, count)]
+        return concatenate(copies, axis=1)
+
+
+def concatenate(outputs: list[HostOutputs], axis: int) -> HostOutputs:
+    """Join outputs name by name. A single one is not copied."""
+    if len(outputs) == 1:
+        return outputs[0]
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves, axis), *outputs)

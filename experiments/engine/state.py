@@ -1,4 +1,4 @@
-"""One member's whole training state, and how it moves at the end of an epoch."""
+"""One member's whole training state, and how it changes at the end of an epoch."""
 
 from typing import Any, NamedTuple
 
@@ -6,76 +6,98 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jaxtyping import Float, ScalarLike
 
-from experiments.engine.task import Task, Variables
+from experiments.engine.recipe import Recipe
+from experiments.engine.task import Task
+from experiments.engine.types import Hparams, Variables
 
 STATUSES = ("running", "stopped", "diverged")
-RUNNING, STOPPED, DIVERGED = range(3)
+RUNNING, STOPPED, DIVERGED = range(len(STATUSES))
+
 MIN_LEARNING_RATE = 1e-6
+PLATEAU_FACTOR = 0.5
+# A loss must fall by more than this to end a plateau, as in Keras.
+PLATEAU_TOLERANCE = 1e-4
+# The patience that stands for the setting 0.
+NEVER = 2**30
 
 
-class State(NamedTuple):
-    seed: Array
-    numbers: dict[str, Array]
+class TrainState(NamedTuple):
+    """All that one member needs to go on training. Stacked over members, every array has one more leading axis.
+
+    Checkpoints hold these names, so renaming one needs a line in `experiments.engine.migrations`.
+    """
+
+    seed: Any
+    hparams: Hparams
+    step: Any
+    """How many updates have been made."""
     variables: Variables
-    adam: Any
-    """The optimiser's state, whichever it is. Checkpoints store it under this name."""
-    plateau: Any
-    status: Array
-    best: Variables
-    best_epoch: Array
-    best_merit: Array
-    best_loss: Array
-    stale_epochs: Array
+    opt_state: Any
+    plateau_state: Any
+    status: Any
+    """The index in `STATUSES`."""
+    best_variables: Variables
+    """Those of the epoch with the highest selection score so far."""
+    best_epoch: Any
+    best_score: Any
+    best_loss: Any
+    stale_epochs: Any
+    """The epochs since the validation loss was last at its lowest."""
 
 
-def _plateau(task: Task) -> optax.GradientTransformationExtraArgs:
-    patience = task.plateau_patience or 2**30
-    return optax.contrib.reduce_on_plateau(factor=0.5, patience=patience, rtol=0, atol=1e-4)
+def _plateau_schedule(recipe: Recipe) -> optax.GradientTransformationExtraArgs:
+    patience = recipe.plateau_patience or NEVER
+    return optax.contrib.reduce_on_plateau(PLATEAU_FACTOR, patience, rtol=0, atol=PLATEAU_TOLERANCE)
 
 
-def choose(condition: Array, yes: Any, no: Any) -> Any:
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), yes, no)
-
-
-def start(task: Task, seed: Array, numbers: dict[str, Array], pretrained: Variables | None = None) -> State:
+def init_state(task: Task, seed: ScalarLike, hparams: Hparams, pretrained: Variables | None = None) -> TrainState:
+    """The state before the first step. The seed's key number 0 initialises, and number n serves step n."""
+    recipe = task.with_settings(hparams).recipe
     variables = task.init(jax.random.fold_in(jax.random.key(seed), 0))
     if pretrained is not None:
-        variables = task.adopt(variables, pretrained)
-    return State(
+        variables = recipe.load_pretrained(task, variables, pretrained)
+    return TrainState(
         seed=seed,
-        numbers=numbers,
+        hparams=hparams,
+        step=jnp.int32(0),
         variables=variables,
-        adam=task.with_settings(numbers).optimiser().init(variables["params"]),
-        plateau=_plateau(task).init(variables["params"]),
+        opt_state=recipe.optimiser(recipe.learning_rate).init(variables["params"]),
+        plateau_state=_plateau_schedule(recipe).init(variables["params"]),
         status=jnp.int32(RUNNING),
-        best=variables,
+        best_variables=variables,
         best_epoch=jnp.int32(0),
-        best_merit=jnp.float32(-jnp.inf),
+        best_score=jnp.float32(-jnp.inf),
         best_loss=jnp.float32(jnp.inf),
         stale_epochs=jnp.int32(0),
     )
 
 
-def learning_rate(task: Task, state: State) -> Array:
-    initial = state.numbers["learning_rate"]
-    halved = jnp.maximum(initial * state.plateau.scale, jnp.minimum(initial, MIN_LEARNING_RATE))
-    return halved * task.schedule(state.adam.count)
+def learning_rate(task: Task, state: TrainState) -> Float[Array, "*members"]:
+    """The rate for the next step: the member's own, halved for each plateau so far, times the recipe's schedule."""
+    initial = state.hparams["learning_rate"]
+    lowest = jnp.minimum(initial, MIN_LEARNING_RATE)
+    halved = jnp.maximum(initial * state.plateau_state.scale, lowest)
+    return halved * task.recipe.schedule(jnp.asarray(state.step))
 
 
-def end_epoch(task: Task, state: State, epoch: Array, loss: Array, merit: Array) -> State:
-    """Keep the best weights, follow the plateau schedule and stop early. A stopped member stays as it is."""
-    better = (merit > state.best_merit) | task.fixed_budget
+def end_epoch(task: Task, state: TrainState, epoch: ScalarLike, loss: ScalarLike, score: ScalarLike) -> TrainState:
+    """Keep the best variables, follow the plateau schedule and stop early. A stopped member stays as it is."""
+    recipe = task.recipe
+    is_best = (score > state.best_score) | recipe.fixed_budget
     stale_epochs = jnp.where(loss < state.best_loss, 0, state.stale_epochs + 1)
-    patience = task.patience or 2**30
-    moved = state._replace(
-        plateau=_plateau(task).update({}, state.plateau, value=loss)[1],
-        status=jnp.where(stale_epochs >= patience, STOPPED, state.status),
-        best=choose(better, state.variables, state.best),
-        best_epoch=jnp.where(better, epoch, state.best_epoch),
-        best_merit=jnp.maximum(merit, state.best_merit),
+    is_out_of_patience = stale_epochs >= (recipe.patience or NEVER)
+    _, plateau_state = _plateau_schedule(recipe).update({}, state.plateau_state, value=loss)
+    ended = state._replace(
+        plateau_state=plateau_state,
+        status=jnp.where(is_out_of_patience, STOPPED, state.status),
+        best_variables=optax.tree.where(is_best, state.variables, state.best_variables),
+        best_epoch=jnp.where(is_best, epoch, state.best_epoch),
+        best_score=jnp.maximum(score, state.best_score),
         best_loss=jnp.minimum(loss, state.best_loss),
         stale_epochs=stale_epochs,
     )
-    moved = choose(jnp.isfinite(loss), moved, state._replace(status=jnp.int32(DIVERGED)))
-    return choose(state.status == RUNNING, moved, state)
+    diverged = state._replace(status=jnp.int32(DIVERGED))
+    ended = optax.tree.where(jnp.isfinite(loss), ended, diverged)
+    return optax.tree.where(state.status == RUNNING, ended, state)

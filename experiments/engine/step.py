@@ -1,73 +1,114 @@
-"""The train step: written for one member, and compiled for all of them and many batches a call."""
+"""The train step and the evaluation step, written for one member, and `jax.vmap(train_step)` over all members."""
 
-from collections.abc import Callable
 from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
+import optax
 from jax import Array, lax
+from jaxtyping import Float, Int, PRNGKeyArray
 
-from data_pipeline.windows import Batch
-from experiments.engine.devices import Spread
-from experiments.engine.members import free_bytes, map_members, take
-from experiments.engine.state import DIVERGED, RUNNING, State, choose, learning_rate
-from experiments.engine.task import Task, Variables
+from data_pipeline.windows import Batch, Targets
+from experiments.engine.members import take
+from experiments.engine.state import DIVERGED, RUNNING, TrainState, learning_rate
+from experiments.engine.task import Task
+from experiments.engine.types import Hparams, Outputs, Variables
 
-
-def corrupted(task: Task, batch: Batch, key: Array) -> tuple[Batch, Array]:
-    """A batch as a step sees it, and the step's key for dropout."""
-    corrupt_key, dropout_key = jax.random.split(key)
-    return task.corrupt(batch, corrupt_key), dropout_key
+Scalar = Float[Array, ""]
 
 
-def loss(task: Task, params: Variables, variables: Variables, batch: Batch, key: Array) -> tuple[Array, Variables]:
-    batch, dropout_key = corrupted(task, batch, key)
-    outputs, variables = task.apply({**variables, "params": params}, batch.window_w, dropout_key)
-    return jnp.asarray(sum(task.terms(outputs, batch.targets).values())), variables
+def prepare_batch(task: Task, batch: Batch, key: PRNGKeyArray) -> tuple[Batch, PRNGKeyArray]:
+    """A batch after any masking, and the step's key for dropout."""
+    mask_key, dropout_key = jax.random.split(key)
+    return task.recipe.mask_batch(task, batch, mask_key), dropout_key
 
 
-def step(task: Task, state: State, batch: Batch) -> tuple[State, Array]:
-    """One step. If the loss or a gradient is not finite, the member is marked and nothing else moves."""
-    key = jax.random.fold_in(jax.random.key(state.seed), state.adam.count + 1)
-    params, task = state.variables["params"], task.with_settings(state.numbers)
-    objective = partial(loss, task)
-    (value, variables), gradients = jax.value_and_grad(objective, has_aux=True)(params, state.variables, batch, key)
-    updates, adam = task.optimiser().update(gradients, state.adam, params)
-    rate = learning_rate(task, state)
-    variables["params"] = jax.tree.map(lambda param, update: param - rate * update, params, updates)
-    finite = jnp.isfinite(value + sum(gradient.sum() for gradient in jax.tree.leaves(gradients)))
-    variables, adam = choose(finite, (variables, adam), (state.variables, state.adam))
-    return state._replace(variables=variables, adam=adam, status=jnp.where(finite, state.status, DIVERGED)), value
+def loss_fn(
+    task: Task, params: Variables, variables: Variables, batch: Batch, key: PRNGKeyArray
+) -> tuple[Scalar, Variables]:
+    """The training loss at `params`, and the variables with their running statistics updated."""
+    batch, dropout_key = prepare_batch(task, batch, key)
+    outputs, variables = task.apply(variables | {"params": params}, batch.window_w, dropout_key)
+    terms = task.terms(outputs, batch.targets)
+    return jnp.asarray(sum(terms.values())), variables
 
 
-def _steps(task: Task, batches: Batch, count: Array, state: State, slot: Array) -> tuple[State, Array]:
-    """The first `count` batches of one seed's slot, and the sum of their losses. None, if stopped."""
+def train_step(task: Task, state: TrainState, batch: Batch) -> tuple[TrainState, Scalar]:
+    """One update of one member, and its loss. A member that has stopped stays as it is, with a loss of 0."""
+    task = task.with_settings(state.hparams)
+    key = jax.random.fold_in(jax.random.key(state.seed), state.step + 1)
+    params = state.variables["params"]
 
-    def body(carry: tuple[Array, State, Array]) -> tuple[Array, State, Array]:
-        index, state, total = carry
-        state, value = step(task, state, take(batches, (slot, index)))
-        return index + 1, state, total + value
+    grad_fn = jax.value_and_grad(partial(loss_fn, task), has_aux=True)
+    with task.execution.tuned_layers():
+        (loss, variables), grads = grad_fn(params, state.variables, batch, key)
 
-    start = (jnp.int32(0), state, jnp.float32(0))
-    return lax.while_loop(lambda carry: (carry[0] < count) & (carry[1].status == RUNNING), body, start)[1:]
+    optimiser = task.recipe.optimiser(learning_rate(task, state))
+    updates, opt_state = optimiser.update(grads, state.opt_state, params)
+    variables = variables | {"params": optax.apply_updates(params, updates)}
+
+    # If the loss or a gradient is not finite, the member is marked as diverged and nothing else changes.
+    is_running = state.status == RUNNING
+    is_finite = jnp.isfinite(loss + optax.tree.sum(grads))
+    keep = partial(optax.tree.where, is_running & is_finite)
+    new_state = state._replace(
+        step=keep(state.step + 1, state.step),
+        variables=keep(variables, state.variables),
+        opt_state=keep(opt_state, state.opt_state),
+        status=jnp.where(is_running & ~is_finite, DIVERGED, state.status),
+    )
+    return new_state, jnp.where(is_running, loss, 0)
 
 
-def compile_steps(task: Task, at_once: int, spread: Spread, states: State, batches: Batch) -> Callable:
-    """`(states, slots, batches, count) -> (states, summed losses)`, for arguments shaped like these.
+def eval_step(task: Task, hparams: Hparams, outputs: Outputs, targets: Targets) -> tuple[Scalar, Scalar]:
+    """One member's loss and selection score, pooled over its outputs for all validation windows."""
+    task = task.with_settings(hparams)
+    loss = jnp.asarray(sum(task.terms(outputs, targets).values()))
+    return loss, task.selection_score(outputs, targets, loss)
 
-    Batches are [seeds, steps, batch, ...], and `slots` gives each member's row, so members that share a
-    seed share their batches. `count` is traced, so a short last call compiles nothing. Many steps a call
-    matter on a CPU, where XLA's scratch memory is mapped afresh for every call. Where the device's memory
-    is too small for `at_once` members, fewer go at a time.
+
+def train_members(
+    task: Task,
+    at_once: int,
+    states: TrainState,
+    batch_index: Int[Array, "members"],
+    batches: Batch,
+    steps: Int[Array, ""],
+) -> tuple[TrainState, Float[Array, "members"]]:
+    """Take `steps` steps with all members, `at_once` at a time. Returns their states and their summed losses.
+
+    The batches are [seeds, steps, batch, ...], and `batch_index` gives each member's place among the seeds, so members
+    that share a seed share their batches. `steps` is traced, so an epoch's short last call compiles nothing.
     """
+    if at_once == 1:
+        return lax.map(lambda member: _train_alone(task, batches, steps, *member), (states, batch_index))
 
-    def run(states: State, slots: Array, batches: Batch, count: Array) -> tuple[State, Array]:
-        return map_members(partial(_steps, task, batches, count), (states, slots), at_once)
+    def step_all(step: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
+        states, summed_losses = carry
+        member_batches = take(batches, (batch_index, step))
+        if at_once >= len(batch_index):
+            states, losses = jax.vmap(partial(train_step, task))(states, member_batches)
+        else:
+            # With a batch size, `lax.map` is `jax.vmap` over one group of members after another.
+            states, losses = lax.map(lambda pair: train_step(task, *pair), (states, member_batches), batch_size=at_once)
+        return states, summed_losses + losses
 
-    compiled = jax.jit(spread.shard(run), donate_argnums=0).lower(states, spread.slots, batches, np.int32(0)).compile()
-    needed = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)
-    if at_once > 1 and needed > 0.9 * free_bytes():
-        fitting = int(min(at_once, spread.each) * 0.9 * free_bytes() / needed)
-        return compile_steps(task, max(fitting, 1), spread, states, batches)
-    return compiled
+    return lax.fori_loop(0, steps, step_all, (states, jnp.zeros(len(batch_index))))
+
+
+def _train_alone(
+    task: Task, batches: Batch, steps: Int[Array, ""], state: TrainState, batch_index: Int[Array, ""]
+) -> tuple[TrainState, Scalar]:
+    """All steps of one member. Without vmap, a member that has stopped can skip its work."""
+
+    def goes_on(carry: tuple[Array, TrainState, Array]) -> Array:
+        step, state, _ = carry
+        return (step < steps) & (state.status == RUNNING)
+
+    def step_once(carry: tuple[Array, TrainState, Array]) -> tuple[Array, TrainState, Array]:
+        step, state, summed_loss = carry
+        state, loss = train_step(task, state, take(batches, (batch_index, step)))
+        return step + 1, state, summed_loss + loss
+
+    _, state, summed_loss = lax.while_loop(goes_on, step_once, (jnp.int32(0), state, jnp.float32(0)))
+    return state, summed_loss

@@ -149,11 +149,8 @@ class Meter:
     def estimates(self) -> Iterator[Block]:
         """The estimates for the measured samples, a block at a time and in order of time."""
         appliances = self.model.task.scaling.appliances
-        seed_streams = [self.model.estimates(self.recording, member) for member in range(len(self.model.members))]
-        for seed_results in zip(*seed_streams, strict=True):
-            seed_rows, seed_estimates = zip(*seed_results, strict=True)
-            # Every seed estimates the same consecutive rows.
-            row_numbers = seed_rows[0]
+        for row_numbers, estimates in self.model.estimates(self.recording):
+            seed_estimates = [take(estimates, member) for member in range(len(self.model.members))]
             rows = slice(row_numbers[0], row_numbers[-1] + 1)
             time_ms = self.recording.time_ms[rows]
             aggregate_w = self.recording.aggregate_w[rows]

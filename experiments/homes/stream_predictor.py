@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-import jax
 import numpy as np
 
 from data_pipeline.gap_filler import GapFiller
@@ -27,7 +26,7 @@ class StreamPredictor:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._geometry = model.task.geometry
-        self._members = jax.device_put([model.own(member) for member in range(len(model.members))])
+        self._predict_window = model.forward.on_device(model.weights)
         self._period_ms = round(model.task.scaling.period_s * 1000)
         self._fill_gaps = GapFiller(model.task.scaling.period_s)
         self._start_segment(0)
@@ -84,10 +83,8 @@ class StreamPredictor:
         window_bins = self._span_start - self._geometry.before + np.arange(self._geometry.length)
         # The first and the last sample stand in for those beyond them.
         window_w = self._watts.take(window_bins - self._oldest_bin, mode="clip")
-        estimates = []
-        for variables, hparams in self._members:
-            outputs = jax.device_get(self._model.forward.outputs(variables, hparams, window_w[None]))
-            estimates.append(take(outputs, (0, bins - self._span_start)))
+        outputs = self._predict_window(window_w[None])
+        estimates = [take(outputs, (member, 0, bins - self._span_start)) for member in range(len(self._model.members))]
         rows = bins - self._oldest_bin
         block = make_block(self._model.task.scaling.appliances, bins * self._period_ms, self._watts[rows], estimates)
         return select_rows(block, self._measured[rows])

@@ -11,8 +11,10 @@ from jax import Array
 from data_pipeline.labels import label
 from data_pipeline.recording import Recording
 from data_pipeline.windows import Geometry, in_batches
-from experiments.engine.members import Member
-from experiments.engine.task import Task, Variables
+from experiments.cpu_tuning import call_sizes
+from experiments.engine.members import Member, take
+from experiments.engine.task import Task
+from experiments.engine.types import Variables
 from experiments.inference.model import Model, member_label
 from experiments.tasks.rapc import Rapc
 
@@ -28,7 +30,7 @@ _MIN_WINDOWS = 16
 
 def _on_states(task: Task, recording: Recording) -> np.ndarray:
     """[samples, appliances + 1]: where each appliance is ON, and last where there is a residual to predict."""
-    labelled = label(recording.with_appliances(task.scaling.appliances), task.scaling.thresholds_w, task.labels)
+    labelled = label(recording.with_appliances(task.scaling.appliances), task.scaling.thresholds_w, task.recipe.labels)
     residual_w = recording.aggregate_w - np.nansum(labelled.recording.appliance_w, axis=1)
     return np.column_stack([labelled.on, residual_w >= RESIDUAL_ON_W])
 
@@ -62,7 +64,8 @@ def _sample_windows(task: Task, recordings: Sequence[Recording], count: int) -> 
 def _peaks_w(task: Task, variables: Variables, hparams: dict[str, Array], window_w: Array) -> Array:
     """[appliances + 1]: the highest estimate of each appliance in these windows, and of the residual output."""
     task = task.with_settings(hparams)
-    outputs, _ = task.apply(variables, window_w)
+    with task.execution.tuned_layers():
+        outputs, _ = task.apply(variables, window_w)
     appliance_w = task.estimate(outputs, window_w)["appliances"]
     residual_w = outputs.get(RESIDUAL, jnp.zeros(()))
     return jnp.append(appliance_w.max(axis=(0, 1)), residual_w.max())
@@ -70,7 +73,7 @@ def _peaks_w(task: Task, variables: Variables, hparams: dict[str, Array], window
 
 def _trains_residual(task: Task, member: Member) -> bool:
     """Whether the network has a residual output, and a loss term with weight asks anything of it."""
-    task = task.with_settings(member.numbers)
+    task = task.with_settings(member.hparams)
     return isinstance(task, Rapc) and task.residual_branch and (task.lambda_res > 0 or task.lambda_agg > 0)
 
 
@@ -80,7 +83,7 @@ def dead_outputs(model: Model, recordings: Sequence[Recording]) -> dict[str, lis
     The sample is seeded and has at most a few hundred windows. An output that lives in every member is left out.
     """
     task = model.task
-    batch_size = max(task.windows_per_call // 2, _MIN_WINDOWS)
+    batch_size = max(call_sizes(task.network()).windows // 2, _MIN_WINDOWS)
     windows_w, runs = _sample_windows(task, recordings, batch_size)
     names = [*task.scaling.appliances, RESIDUAL]
     # The residual output is in units of its deviation, so one that is nearly constant starts out small, not dead.
@@ -89,7 +92,7 @@ def dead_outputs(model: Model, recordings: Sequence[Recording]) -> dict[str, lis
     peaks_w = jax.jit(partial(_peaks_w, task))
     dead: dict[str, list[Member]] = {name: [] for name in names}
     for index, member in enumerate(model.members):
-        variables, hparams = model.own(index)
+        variables, hparams = take(model.weights, index)
         is_dead = runs.copy()
         is_dead[-1] &= _trains_residual(task, member)
         for batch in in_batches(len(windows_w), batch_size):

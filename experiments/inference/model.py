@@ -1,45 +1,59 @@
 """A trained model: its task, its members and their best weights."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import jax
 import numpy as np
 from flax.traverse_util import unflatten_dict
+from jaxtyping import Float, Int
 
 from data_pipeline.appliances import canonical
 from data_pipeline.errors import InputError
 from data_pipeline.inference_windows import InferenceWindows
 from data_pipeline.recording import Recording
 from data_pipeline.scaling import Scaling
-from experiments.engine import checkpoints
-from experiments.engine.forward import Forward
-from experiments.engine.members import Member, take
-from experiments.engine.task import Task, Variables
+from experiments.cpu_tuning import default_members_at_once
+from experiments.engine import checkpoints, migrations
+from experiments.engine.forward import Forward, HostOutputs, Weights
+from experiments.engine.members import Member, stack, take
+from experiments.engine.task import Task
+from experiments.engine.types import Variables
 from experiments.formats import check_format, former_settings
 from experiments.progress import Progress, silent
 from experiments.tasks import task_named
 
+MAX_PERIOD_S = 3600
+Rows = Int[np.ndarray, "_rows"]
+"""Indices into a recording."""
+
 
 def member_label(model: str, variant: str) -> str:
+    """The name under which a member's scores are listed, such as `rapc[lambda_agg=0.1]`."""
     return f"{model}[{variant}]" if variant else model
 
 
 @dataclass(frozen=True)
 class Model:
-    """`variables` is stacked over members. `history` says how each one trained."""
+    """The result of training, which predicts with all of its members."""
 
     name: str
     task: Task
     members: list[Member]
     variables: Variables
+    """Stacked over the members."""
     history: list[dict[str, Any]]
+    """One row for each member and epoch."""
     dead_notes: list[str] | None = None
     """Notes on the outputs that are dead on the training data. Formats 1 and 2 did not look for any."""
+    stored_variables: Variables | None = field(default=None, repr=False)
+    """The variables as they were loaded, before any migration. They identify the model in every release."""
 
     def save(self, path: str | Path) -> None:
+        """Write a checkpoint. Only an earlier checkpoint is ever replaced."""
         path = Path(path)
         if path.exists() and not checkpoints.is_checkpoint(path):
             raise InputError(f"{path} holds something other than a model. Choose another name.")
@@ -47,72 +61,100 @@ class Model:
             "model": self.name,
             "settings": self.task.settings(),
             "scaling": asdict(self.task.scaling),
-            "members": [asdict(member) for member in self.members],
+            "members": [member.to_json() for member in self.members],
             "history": self.history,
             "dead_notes": self.dead_notes,
         }
         checkpoints.save(path, self.variables, metadata)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Model":
+    def load(cls, path: str | Path) -> Self:
+        """Open a checkpoint of any released format."""
         arrays, metadata = checkpoints.load(Path(path))
         check_format(Path(path), metadata)
         try:
-            name, scaling = metadata["model"], Scaling(**metadata["scaling"])
-            settings = former_settings(name, metadata["format"]) | metadata["settings"]
-            task = task_named(name).with_settings(settings | {"scaling": scaling})
-            members = [Member(**member) for member in metadata["members"]]
-            variables = unflatten_dict({key: array.astype(np.float32) for key, array in arrays.items()}, sep="/")
-            model = cls(name, task, members, variables, metadata["history"], metadata.get("dead_notes"))
-            whole = all(len(array) == len(members) and np.isfinite(array).all() for array in arrays.values())
-            # Appliances' names go into headings and file names.
-            plain = all(name == canonical(name) for name in scaling.appliances) and 0 < scaling.period_s <= 3600
+            model = cls._from_stored(arrays, metadata)
+            if model._is_sound():
+                return model
         except (KeyError, TypeError, AttributeError):
-            whole = plain = False
-        if not (whole and plain):
-            raise InputError(
-                f"The model {path} is damaged: its settings or weights are not a model's. Restore it from a copy."
-            )
-        return model
+            pass
+        raise InputError(
+            f"The model {path} is damaged: its settings or weights are not a model's. Restore it from a copy."
+        )
+
+    @classmethod
+    def _from_stored(cls, arrays: dict[str, np.ndarray], metadata: dict[str, Any]) -> Self:
+        name, stored_format = metadata["model"], metadata["format"]
+        settings = former_settings(name, stored_format) | metadata["settings"]
+        arrays = {path: array.astype(np.float32) for path, array in arrays.items()}
+        return cls(
+            name=name,
+            task=task_named(name).with_settings(settings | {"scaling": Scaling(**metadata["scaling"])}),
+            members=[Member.from_json(member) for member in metadata["members"]],
+            variables=unflatten_dict(migrations.upgrade_variables(arrays, stored_format), sep="/"),
+            history=metadata["history"],
+            dead_notes=metadata.get("dead_notes"),
+            stored_variables=unflatten_dict(arrays, sep="/"),
+        )
+
+    def _is_sound(self) -> bool:
+        """Whether the weights are finite and the scaling makes sense. Appliances' names go into files' names."""
+        arrays, scaling = jax.tree.leaves(self.variables), self.task.scaling
+        return (
+            all(len(array) == len(self.members) and np.isfinite(array).all() for array in arrays)
+            and all(appliance == canonical(appliance) for appliance in scaling.appliances)
+            and 0 < scaling.period_s <= MAX_PERIOD_S
+        )
+
+    @cached_property
+    def weights(self) -> Weights:
+        """The variables and the traced settings, stacked over the members."""
+        return self.variables, stack([member.all_hparams(self.task) for member in self.members])
 
     @cached_property
     def forward(self) -> Forward:
-        return Forward(self.task, estimates=True)
+        """The compiled prediction, vmapped over the members on an accelerator."""
+        return Forward.for_prediction(self.task, default_members_at_once(len(self.members)))
 
-    def own(self, member: int) -> tuple[Variables, dict[str, Any]]:
-        """One member's weights and traced settings."""
-        return take(self.variables, member), self.members[member].traced(self.task)
+    @cached_property
+    def gives_probabilities(self) -> bool:
+        """Whether the estimates have `on`, the probability that each appliance runs."""
+        window_w = jax.ShapeDtypeStruct((1, self.task.geometry.length), np.float32)
+        return "on" in jax.eval_shape(self.task.predict, take(self.variables, 0), window_w)
 
     def estimates(
-        self, recording: Recording, member: int, pad: bool = True, as_published: bool = False
-    ) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
-        """Rows and their estimates, in order and a few windows at a time, so that memory does not grow with length.
+        self, recording: Recording, pad: bool = True, as_published: bool = False
+    ) -> Iterator[tuple[Rows, HostOutputs]]:
+        """Rows and their estimates, [members, rows, ...], a few windows at a time so that memory stays bounded.
 
         Padded windows are aligned to absolute time. With `as_published`, a model that predicts its whole window has
         them counted from each segment's start, as the GRU+BERT paper scores it.
         """
         geometry = self.task.geometry
         from_segment_start = as_published and geometry.span == geometry.length
-        windows = InferenceWindows(recording, geometry, pad, not from_segment_start, self.task.windows_joined)
-        for index, outputs in self.forward.batches(*self.own(member), windows.inputs, len(windows)):
-            rows, inside = windows.predicted(index)
-            flat = {name: np.reshape(values, (-1, *values.shape[2:])) for name, values in outputs.items()}
-            yield rows, flat if inside.all() else take(flat, np.flatnonzero(inside))
+        windows = InferenceWindows(recording, geometry, pad, not from_segment_start, self.task.windows_per_row)
+        for index, outputs in self.forward.batches(self.weights, windows.inputs, len(windows)):
+            rows, is_predicted = windows.predicted(index)
+            by_row = {name: values.reshape(len(values), -1, *values.shape[3:]) for name, values in outputs.items()}
+            if not is_predicted.all():
+                by_row = take(by_row, (slice(None), np.flatnonzero(is_predicted)))
+            yield rows, by_row
 
     def predict(
         self, recordings: Sequence[Recording], pad: bool = True, progress: Progress = silent, as_published: bool = False
-    ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each recording, the rows predicted and the watts there: [members, rows, appliances]."""
+    ) -> list[tuple[Rows, Float[np.ndarray, "members _rows appliances"]]]:
+        """For each recording, the rows that are predicted and each appliance's watts there."""
         results = []
-        with progress("Predicting", sum(map(len, recordings)) * len(self.members)) as advance:
+        with progress("Predicting", sum(map(len, recordings))) as advance:
             for recording in recordings:
-                watts = np.empty((len(self.members), len(recording), len(self.task.scaling.appliances)), np.float32)
                 rows = np.empty(len(recording), np.int64)
-                for member, own_w in enumerate(watts):
-                    done = 0
-                    for block, found in self.estimates(recording, member, pad, as_published):
-                        place = slice(done, done := done + len(block))
-                        rows[place], own_w[place] = block, found["appliances"]
-                        advance(len(block))
+                watts = np.empty((len(self.members), len(recording), len(self.task.scaling.appliances)), np.float32)
+                done = 0
+                for new_rows, outputs in self.estimates(recording, pad, as_published):
+                    place = slice(done, done + len(new_rows))
+                    rows[place] = new_rows
+                    watts[:, place] = outputs["appliances"]
+                    done = place.stop
+                    advance(len(new_rows))
                 results.append((rows[:done], watts[:, :done]))
         return results

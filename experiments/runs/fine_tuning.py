@@ -16,7 +16,8 @@ from data_pipeline.scaling import Scaling
 from data_pipeline.sources.house import House
 from experiments.config import Train
 from experiments.engine.members import Member, take
-from experiments.engine.task import Task, Variables
+from experiments.engine.task import Task
+from experiments.engine.types import Variables
 from experiments.inference import shipped
 from experiments.inference.model import Model
 from experiments.runs import seen
@@ -86,13 +87,14 @@ class Source:
 
     def task(self, fresh: Task) -> Task:
         recipe = {name: value for name, value in fresh.settings().items() if name in _RECIPE}
-        hparams = self.model.members[0].numbers if self.is_sweep and self.variant is not None else {}
-        return self.model.task.with_settings(hparams | recipe).for_fine_tuning()
+        hparams = self.model.members[0].hparams if self.is_sweep and self.variant is not None else {}
+        task = self.model.task.with_settings(hparams | recipe)
+        return replace(task, recipe=task.recipe.for_fine_tuning())
 
     def scaling(self, measured: Scaling) -> Scaling:
         """A network that standardises must go on doing it as it learnt to."""
         own = self.model.task.scaling
-        if self.model.task.takes_new_appliances:
+        if self.model.task.recipe.takes_new_appliances:
             return measured
         if list(own.appliances) != list(measured.appliances):
             raise InputError(f"Fine-tuning {self.model.name} needs --appliances {' '.join(own.appliances)}.")
@@ -123,6 +125,6 @@ class Source:
 
     def digest(self) -> str:
         """Names the starting point. Of a sweep, that includes which variant is taken."""
-        weights = b"".join(leaf.tobytes() for leaf in jax.tree.leaves(self.model.variables))
+        weights = b"".join(leaf.tobytes() for leaf in jax.tree.leaves(self.model.stored_variables))
         choice = repr(self.variant).encode() if self.is_sweep else b""
         return hashlib.sha256(weights + choice).hexdigest()[:32]

@@ -1,7 +1,7 @@
 """Everything that a run needs, read and checked before any training."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +48,7 @@ class Plan:
             appliances=list(self.task.scaling.appliances),
             thresholds_w=list(self.task.scaling.threshold_w),
             settings=identifying_settings(self.config.model_name, to_json(self.task.settings())),
-            members=[asdict(member) for member in self.members],
+            members=[member.to_json() for member in self.members],
             data={role: selection.fingerprint(parts) for role, parts in self.splits.items()},
             labels=self.config.labels,
             edges=self.config.edges,
@@ -97,25 +97,25 @@ def _too_short(geometry: Geometry, period_s: float, role: str, longest: str = ""
 
 
 def check_unpadded(task: Task, parts: Sequence[Recording]) -> None:
-    if task.padded:
+    if task.recipe.padded:
         raise InputError("This model predicts every sample, so it takes no --edges drop.")
     _check_length(task, parts, "test", padded=False)
 
 
 def _labelled(task: Task, parts: Sequence[Recording], thresholds_w: dict[str, float]) -> list[Labelled]:
-    return [label(part, thresholds_w, task.labels) for part in parts]
+    return [label(part, thresholds_w, task.recipe.labels) for part in parts]
 
 
 def labelled_windows(task: Task, parts: Sequence[Recording], role: str) -> Windows:
     """Only the training split is augmented, and from itself alone."""
     geometry, labelled = task.training_geometry, _labelled(task, parts, task.scaling.thresholds_w)
-    stride = geometry.span * task.val_stride if role == "val" else task.stride
-    if role == "train" and task.augmentation != "none":
+    stride = geometry.span * task.recipe.val_stride if role == "val" else task.recipe.stride
+    if role == "train" and task.recipe.augmentation != "none":
         windows: Windows = Augmented(
-            labelled, geometry, stride, task.padded, task.augmentation, task.scaling.threshold_w
+            labelled, geometry, stride, task.recipe.padded, task.recipe.augmentation, task.scaling.threshold_w
         )
     else:
-        windows = Windows(labelled, geometry, stride, task.padded)
+        windows = Windows(labelled, geometry, stride, task.recipe.padded)
     if not len(windows):
         raise _too_short(geometry, parts[0].period_s, role)
     return windows
@@ -148,19 +148,23 @@ def _complete(config: Train, task: Task, houses: Sequence[House]) -> Train:
     if not (config.train or config.val or config.test):
         if not config.data:
             return replace(config, train=("2", "3", "5"), val=("9",), test=("20",))
-        if task.fixed_budget:
+        if task.recipe.fixed_budget:
             return replace(config, train=tuple(house.name for house in houses))
-    if not config.train or not (config.val or task.fixed_budget):
+    if not config.train or not (config.val or task.recipe.fixed_budget):
         raise InputError("Name the houses with --train and --val, such as --train 2 3 5 --val 9 --test 20.")
     return config
 
 
 def _budget_notes(task: Task, full: Task) -> list[str]:
-    if task.epochs >= full.epochs and (task.steps_per_epoch or np.inf) >= (full.steps_per_epoch or np.inf):
+    if task.recipe.epochs >= full.recipe.epochs and (task.recipe.steps_per_epoch or np.inf) >= (
+        full.recipe.steps_per_epoch or np.inf
+    ):
         return []
-    steps = f" of at most {task.steps_per_epoch} batches" if task.steps_per_epoch else ""
-    whole = f"epochs of {full.steps_per_epoch} batches" if full.steps_per_epoch else "whole epochs"
-    text = f"Reduced budget: up to {task.epochs} epochs{steps}. The full recipe has {full.epochs} {whole}."
+    steps = f" of at most {task.recipe.steps_per_epoch} batches" if task.recipe.steps_per_epoch else ""
+    whole = f"epochs of {full.recipe.steps_per_epoch} batches" if full.recipe.steps_per_epoch else "whole epochs"
+    text = (
+        f"Reduced budget: up to {task.recipe.epochs} epochs{steps}. The full recipe has {full.recipe.epochs} {whole}."
+    )
     return [Note(text, NoteKind.REDUCED_BUDGET)]
 
 
@@ -190,7 +194,7 @@ def plan(config: Train) -> Plan:
     appliances = _appliances(asked, training)
     splits = {role: with_targets(parts, appliances, role) for role, parts in splits.items()}
     thresholds_w = settings.thresholds_w(appliances, config.thresholds)
-    full = task.for_dataset(training[0].house.partition("/")[0])
+    full = replace(task, recipe=task.recipe.for_dataset(training[0].house.partition("/")[0]))
     full = source.task(full) if source else full
     labelled = {role: _labelled(full, splits[role], thresholds_w) for role in ("train", "val") if splits[role]}
     measured = scaling.measure(labelled["train"], thresholds_w)
@@ -198,7 +202,7 @@ def plan(config: Train) -> Plan:
     if source:
         source.check(task)
     for role, parts in labelled.items():
-        _check_length(task, [part.recording for part in parts], role, task.padded)
+        _check_length(task, [part.recording for part in parts], role, task.recipe.padded)
     if config.edges == "drop" and splits["test"]:
         check_unpadded(task, splits["test"])
 
@@ -209,5 +213,5 @@ def plan(config: Train) -> Plan:
         )
     notes += source.notes(houses, scored_split(splits)) if source else []
     notes += seen.copied_notes(splits)
-    notes += _idle_notes(appliances, {"train": labelled["train"]} if task.fixed_budget else labelled)
+    notes += _idle_notes(appliances, {"train": labelled["train"]} if task.recipe.fixed_budget else labelled)
     return Plan(config, task, members, splits, notes, source)

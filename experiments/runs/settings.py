@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any, get_type_hints
+from typing import Any
 
 from data_pipeline.appliances import DEFAULT_THRESHOLD_W, THRESHOLDS_W, canonical
 from data_pipeline.errors import InputError
@@ -23,7 +23,7 @@ _STORABLE_TYPES = "booleans, numbers, strings, None, Literal, Enum and tuples of
 
 def _setting_types(task: Task) -> dict[str, Any]:
     try:
-        return get_type_hints(type(task))
+        return task.setting_types()
     except NameError as error:
         raise InputError(
             f"The types of {type(task).__name__}'s settings cannot be resolved: {error}. "
@@ -80,7 +80,7 @@ def checked(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
 def checked_hparams(task: Task, given: Mapping[str, Any]) -> dict[str, float]:
     """The same as `checked`, for settings that have to be traced, since they differ between the members of a run."""
     hparams = checked(task, given)
-    traced = task.numbers()
+    traced = task.hparams()
     for name in hparams:
         if name not in traced:
             raise InputError(f"{name} is fixed when a run is compiled. These can vary: {', '.join(traced)}.")

@@ -12,10 +12,11 @@ import pandas as pd
 from data_pipeline.errors import InputError
 from data_pipeline.notes import NoteKind, kinds_of
 from experiments.engine import checkpoints
-from experiments.engine.devices import wait_for_hosts
-from experiments.engine.loop import History, Trainer, fit
+from experiments.engine.hosts import wait_for_hosts
+from experiments.engine.loop import fit
 from experiments.engine.members import take
-from experiments.engine.state import State
+from experiments.engine.state import TrainState
+from experiments.engine.trainer import History, Trainer
 from experiments.inference.dead_outputs import dead_output_notes
 from experiments.inference.model import Model, member_label
 from experiments.progress import Progress, silent
@@ -30,7 +31,7 @@ from experiments.tracing.recorder import Recorder, remove_record
 log = logging.getLogger("nilmjax")
 
 
-def _named(planned: Plan, stage: str, states: State, rows: History) -> History:
+def _named(planned: Plan, stage: str, states: TrainState, rows: History) -> History:
     named = []
     for row in rows:
         member = planned.members[row["member"]]
@@ -48,7 +49,10 @@ def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
     config, source = planned.config, planned.source
     pretrained = source.variables(planned.task, planned.members) if source else None
     history: History = []
-    for stage, task in [("pretraining", None if source else planned.task.pretraining()), ("training", planned.task)]:
+    for stage, task in [
+        ("pretraining", None if source else planned.task.recipe.pretraining(planned.task)),
+        ("training", planned.task),
+    ]:
         if task is None:
             continue
         trainer = Trainer(task, planned.members, planned.windows("train", task), config.members_at_once)
@@ -60,14 +64,18 @@ def _fit(planned: Plan, out: Path, progress: Progress) -> Model:
         description = f"{stage.capitalize()} {config.model_name}"
         val = planned.windows("val", task) if planned.splits["val"] else None
         states, rows = fit(trainer, val, out / "checkpoints" / stage, pretrained, recorder, progress, description)
-        pretrained, history = states.best, history + _named(planned, stage, states, rows)
+        pretrained, history = states.best_variables, history + _named(planned, stage, states, rows)
         if recorder:
             recorder.write(out / "gradients.csv", pd.DataFrame(_named(planned, stage, states, rows)))
     usable = np.flatnonzero(states.best_epoch)
     if not len(usable):
         raise InputError("Every seed's loss stopped being finite in the first epoch. Try a lower learning_rate.")
     return Model(
-        config.model_name, planned.task, [planned.members[i] for i in usable], take(states.best, usable), history
+        config.model_name,
+        planned.task,
+        [planned.members[i] for i in usable],
+        take(states.best_variables, usable),
+        history,
     )
 
 

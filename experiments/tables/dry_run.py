@@ -6,7 +6,6 @@ from pathlib import Path
 import jax
 import pandas as pd
 
-from experiments.engine.loop import steps_per_epoch
 from experiments.evaluation import complexity
 from experiments.reports.page import Page
 from experiments.reports.sheet import Sheet
@@ -21,12 +20,12 @@ from experiments.tables.pages import departure_notes
 def _estimated_s(planned: Plan) -> float:
     """The seconds to train, validate and score all of a run's members, if none stops early."""
     member_s = 0.0
-    for task in (planned.task.pretraining(), planned.task):
+    for task in (planned.task.recipe.pretraining(planned.task), planned.task):
         if task is None:
             continue
-        train_windows = steps_per_epoch(task, len(planned.windows("train", task))) * task.batch_size
+        train_windows = task.recipe.epoch_steps(len(planned.windows("train", task))) * task.recipe.batch_size
         val_windows = len(planned.windows("val", task)) if planned.splits["val"] else 0
-        member_s += task.epochs * complexity.estimated_s(task, train_windows, val_windows)
+        member_s += task.recipe.epochs * complexity.estimated_s(task, train_windows, val_windows)
     scored_samples = sum(len(recording) for recording in scored_split(planned.splits))
     scored_windows = scored_samples // planned.task.training_geometry.span
     member_s += complexity.estimated_s(planned.task, 0, scored_windows)
@@ -52,7 +51,7 @@ def dry_run_page(narrowed: Narrowed, jobs: Sequence[Job]) -> Page:
             "Run": folder.name,
             "State": state,
             "Members": len(planned.members),
-            "Epochs": planned.task.epochs,
+            "Epochs": planned.task.recipe.epochs,
             "Minutes": 0 if state == "done" else _estimated_s(planned) / 60,
         }
     data = pd.DataFrame(list(lines_by_folder.values()))

@@ -1,4 +1,4 @@
-"""The models, by name. Each is an adapter class and the settings that it starts from."""
+"""The models, by name. Each is a `Task` class and the settings that it starts from."""
 
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,7 @@ from data_pipeline.errors import InputError
 if TYPE_CHECKING:
     from experiments.engine.task import Task
 
-# Adapters are named, not imported, so that listing the models does not load JAX.
+# The classes are named, not imported, so that listing the models does not load JAX.
 MODELS: dict[str, tuple["str | type[Task]", dict[str, Any]]] = {
     "rapc-dense": ("experiments.tasks.dense:RapcDense", {}),
     "rapc": ("experiments.tasks.rapc:Rapc", {}),
@@ -26,18 +26,18 @@ MODELS: dict[str, tuple["str | type[Task]", dict[str, Any]]] = {
 
 
 def task_class(model: str) -> "type[Task]":
-    """The adapter of a model in `MODELS`, where it is given as a class or as `module:Class`."""
+    """The class of a model in `MODELS`, where it is given as a class or as `module:Class`."""
     if model not in MODELS:
         raise InputError(
             f"There is no model {model}. Choose from: {', '.join(MODELS)}. "
             f"A model of your own must first be added in Python: nilmjax.MODELS[{model!r}] = (YourTask, {{}})."
         )
-    adapter, _ = MODELS[model]
-    return resolve_name(adapter) if isinstance(adapter, str) else adapter
+    task_type, _ = MODELS[model]
+    return resolve_name(task_type) if isinstance(task_type, str) else task_type
 
 
 def task_named(model: str) -> "Task":
     """A model's task, with its default settings."""
-    adapter = task_class(model)
+    task_type = task_class(model)
     _, settings = MODELS[model]
-    return adapter(**settings)
+    return task_type().with_settings(settings)

@@ -1,7 +1,6 @@
-"""RAPC-Dense on the engine."""
+"""RAPC-Dense as a task, with its recipe."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import jax
@@ -9,26 +8,38 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
+from jaxtyping import Float, Int, ScalarLike
 
 from data_pipeline.choices import Augmentation
 from data_pipeline.errors import InputError
 from data_pipeline.labels import running_w
 from data_pipeline.windows import Geometry, Targets
-from experiments.engine.task import Outputs, Task, Variables
+from experiments.engine.recipe import Recipe
+from experiments.engine.task import Task
+from experiments.engine.types import Outputs, Variables
+from experiments.tasks.checks import PERCENT, check_dropout
 from rapc.dense import losses
 from rapc.dense.model import DenseNet
 from rapc.dense.sharing import share
 
 MAX_LOOK_AHEAD_S = 3600
-# From this period on, the first level keeps every sample.
-_SLOW_S = 16
-_WARM_UP_STEPS = 50
-_DECAYING_SHARE = 0.7
+# Each level of the U-Net folds this many time steps into one. From `SLOW_PERIOD_S` on, the first level folds nothing.
+STRIDE = 4
+SLOW_PERIOD_S = 16
+# The lengths of a window's span, in time steps of the coarsest level.
+PREDICTED_STEPS = 4
+TRAINING_STEPS = 32
+# A running appliance asks for a little more than its threshold, so that it still counts as ON if it has to share.
+THRESHOLD_MARGIN = 1.02
+
+WARM_UP_STEPS = 50
+DECAYING_SHARE = 0.7
+FINE_TUNING_EPOCHS = 2
 
 
 @dataclass(frozen=True)
-class RapcDense(Task):
-    """A fixed budget of steps with a decaying rate, so the last epoch is kept and validation is optional."""
+class DenseRecipe(Recipe):
+    """Muon for a fixed budget of steps. The rate decays to 0, so the last epoch is kept and validation is optional."""
 
     learning_rate: float = 6e-3
     epochs: int = 10
@@ -37,95 +48,136 @@ class RapcDense(Task):
     plateau_patience: int = 0
     steps_per_epoch: int = 600
     augmentation: Augmentation = "all"
-    width: int = 48
-    look_ahead_s: int | None = None
-    dropout_percent: int = 10
     muon: bool = True
+    """Whether Muon updates the convolutions' kernels. Adam updates everything else."""
     weight_decay: float = 0.05
-    lambda_level: float = 1.0
+    """Of the kernels that Muon updates."""
 
     fixed_budget = True
     padded = True
-    gives_probabilities = True
     takes_new_appliances = True
-    steps_per_call = 25
-    windows_joined = 128
 
     def __post_init__(self) -> None:
-        if not self.width or not self.steps_per_epoch or self.dropout_percent >= 100:
-            raise InputError("width and steps_per_epoch must be 1 or more, and dropout_percent under 100.")
+        if not self.steps_per_epoch:
+            raise InputError("steps_per_epoch must be 1 or more for this model.")
+
+    def optimiser(self, learning_rate: ScalarLike) -> optax.GradientTransformation:
+        def as_matrix(param: Array) -> optax.contrib.MuonDimensionNumbers | None:
+            """Muon sees a kernel as a matrix from its positions and input channels to its features."""
+            if self.muon and param.ndim == 3:
+                return optax.contrib.MuonDimensionNumbers(reduction_axis=(0, 1), output_axis=2)
+            return None
+
+        return optax.contrib.muon(
+            learning_rate,
+            ns_steps=4,
+            weight_decay=self.weight_decay,
+            adam_b2=0.99,
+            muon_weight_dimension_numbers=lambda params: jax.tree.map(as_matrix, params),
+            consistent_rms=0.2,
+        )
+
+    def schedule(self, step: Int[Array, "*members"]) -> Float[Array, "*members"]:
+        """A linear warm-up, a level stretch, and a linear decay to 0."""
+        total_steps = self.epochs * self.steps_per_epoch
+        warm_up = optax.linear_schedule(0, 1, WARM_UP_STEPS)
+        decay = optax.linear_schedule(1 / DECAYING_SHARE, 0, total_steps)
+        return jnp.minimum(warm_up(step + 1), decay(step))
+
+    def for_fine_tuning(self) -> Self:
+        return replace(self, augmentation="gentle", epochs=FINE_TUNING_EPOCHS)
+
+    def load_pretrained(self, task: Task, fresh: Variables, pretrained: Variables) -> Variables:
+        """All earlier weights. In the two heads, an appliance that the earlier model lacks gets fresh ones."""
+        columns = jnp.asarray(pretrained["columns"])
+
+        def merge(new: Array, old: Array) -> Array:
+            # A head's features are [the samples of one time step, appliances].
+            new_columns = new.reshape(*new.shape[:-1], -1, len(columns))
+            old_columns = old.reshape(*new_columns.shape[:-1], -1)[..., columns]
+            is_known = jnp.broadcast_to(columns >= 0, new_columns.shape)
+            return jnp.where(is_known, old_columns, new_columns).reshape(new.shape)
+
+        params = pretrained["params"]
+        heads = {name: jax.tree.map(merge, fresh["params"][name], params[name]) for name in ("state", "level")}
+        return {"params": params | heads}
+
+
+@dataclass(frozen=True)
+class RapcDense(Task):
+    """RAPC-Dense, which predicts every sample of a window of any length."""
+
+    recipe: Recipe = DenseRecipe()
+    width: int = 48
+    """The channels of the finest level. The others have twice as many."""
+    look_ahead_s: int | None = None
+    """If given, no estimate depends on readings more than this many seconds later, so the model can run live."""
+    dropout_percent: float = 10
+    """The rate of dropout at the coarsest level."""
+    lambda_level: float = 1.0
+    """The weight of the error in a running appliance's power, beside the cross-entropy of its state."""
+
+    windows_per_row = 128
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_dropout(self.dropout_percent)
+        if not self.width:
+            raise InputError("width must be 1 or more.")
         if (self.look_ahead_s or 0) > MAX_LOOK_AHEAD_S:
             raise InputError(f"look_ahead_s is at most {MAX_LOOK_AHEAD_S}. Leave it out for the model that sees ahead.")
 
     def network(self) -> DenseNet:
         period_s = self.scaling.period_s
-        ahead = None if self.look_ahead_s is None else int(self.look_ahead_s // period_s)
-        fine = (4,) if ahead is None or ahead >= 3 else (1, 4)
-        strides = (*((1,) if period_s >= _SLOW_S else fine), 4, 4)
-        return DenseNet(len(self.scaling.appliances), strides, self.width, ahead, self.dropout_percent / 100)
+        look_ahead = None if self.look_ahead_s is None else int(self.look_ahead_s // period_s)
+        if period_s >= SLOW_PERIOD_S:
+            strides: tuple[int, ...] = (1, STRIDE, STRIDE)
+        elif look_ahead is not None and look_ahead < STRIDE - 1:
+            # Folding the samples themselves would look further ahead than is allowed.
+            strides = (1, STRIDE, STRIDE, STRIDE)
+        else:
+            strides = (STRIDE, STRIDE, STRIDE)
+        dropout_rate = self.dropout_percent / PERCENT
+        return DenseNet(
+            len(self.scaling.appliances), strides, self.width, look_ahead, dropout_rate, self.execution.dtype
+        )
 
     @property
     def geometry(self) -> Geometry:
         network = self.network()
-        return Geometry(network.reach[0], 4 * network.grain, network.reach[1])
+        before, after = network.receptive_field
+        return Geometry(before, PREDICTED_STEPS * network.total_stride, after)
 
     @property
     def training_geometry(self) -> Geometry:
-        return Geometry(0, 32 * self.network().grain, 0)
+        """In training, every sample of a window counts, also those that see its padding."""
+        return Geometry(before=0, span=TRAINING_STEPS * self.network().total_stride, after=0)
 
     @property
     def delay(self) -> int:
         return self.geometry.after
 
-    def inputs(self, window_w: Array) -> Array:
-        """Watts, in full precision: the network takes their differences."""
+    def inputs(self, window_w: Float[Array, "batch time"]) -> Float[Array, "batch time"]:
+        """The network takes watts in full precision, and makes its own features of them."""
         return window_w
 
-    def _running_w(self) -> np.ndarray:
-        return running_w(np.array(self.scaling.threshold_w, np.float32))
-
-    def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Array]:
-        running = targets.appliance_w >= self._running_w()[None, None]
-        # A CPU vectorises these only once the short axis of appliances is gone.
-        flat = jax.tree.map(jnp.ravel, (running, targets.appliance_w, targets.known))
-        running, true_w, known = jax.lax.optimization_barrier(flat)
-        each = {
-            "state": losses.state(outputs["state"].ravel(), running),
-            "level": self.lambda_level * losses.level(outputs["level_w"].ravel(), true_w, running),
-        }
-        return {name: (known * values).sum() / targets.aggregate_w.size for name, values in each.items()}
-
-    def estimate(self, outputs: Outputs, window_w: Array) -> Outputs:
+    def estimate(self, outputs: Outputs, window_w: Float[Array, "batch time"]) -> Outputs:
         span = slice(self.geometry.before, window_w.shape[1] - self.geometry.after)
-        # A little over the threshold, so that an appliance which has to share the aggregate still counts as ON.
-        least_w = 1.02 * self._running_w()[None, None]
+        least_w = THRESHOLD_MARGIN * self._running_w()
         return share(window_w[:, span], outputs["state"][:, span], outputs["level_w"][:, span], least_w)
 
-    def optimiser(self) -> optax.GradientTransformation:
-        def matrices(params: Variables) -> Variables:
-            kernel = optax.contrib.MuonDimensionNumbers((0, 1), 2)
-            return jax.tree.map(lambda leaf: kernel if self.muon and leaf.ndim == 3 else None, params)
+    def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Float[Array, ""]]:
+        """Each term is summed over the metered appliances, and averaged over the samples."""
+        running = targets.appliance_w >= self._running_w()
+        state_loss = losses.state(outputs["state"], running)
+        level_loss = losses.level(outputs["level_w"], targets.appliance_w, running)
+        samples = targets.aggregate_w.size
+        return {
+            "state": (targets.known * state_loss).sum() / samples,
+            "level": self.lambda_level * (targets.known * level_loss).sum() / samples,
+        }
 
-        shaped = {"muon_weight_dimension_numbers": matrices, "consistent_rms": 0.2, "ns_steps": 4}
-        muon = partial(optax.contrib.muon, -1.0, adam_b2=0.99, **shaped)
-        return optax.inject_hyperparams(lambda decay: muon(weight_decay=decay))(self.weight_decay)
-
-    def schedule(self, step: Array) -> Array:
-        left = 1 - step / (self.epochs * self.steps_per_epoch)
-        return jnp.minimum(jnp.minimum((step + 1) / _WARM_UP_STEPS, left / _DECAYING_SHARE), 1)
-
-    def for_fine_tuning(self) -> Self:
-        return replace(self, augmentation="gentle", epochs=2)
-
-    def adopt(self, fresh: Variables, pretrained: Variables) -> Variables:
-        """The heads take the columns of the appliances that both models have."""
-        own = jnp.asarray(pretrained["columns"])
-
-        def head(new: Array, old: Array) -> Array:
-            by_appliance = [leaf.reshape(*leaf.shape[:-1], self.network().strides[0], -1) for leaf in (new, old)]
-            kept = jnp.broadcast_to(own >= 0, by_appliance[0].shape)
-            return jnp.where(kept, by_appliance[1][..., own], by_appliance[0]).reshape(new.shape)
-
-        params = pretrained["params"]
-        heads = {name: jax.tree.map(head, fresh["params"][name], params[name]) for name in ("state", "level")}
-        return {"params": params | heads}
+    def _running_w(self) -> Float[Array, "1 1 appliances"]:
+        """The power from which each appliance counts as running, which may be under its threshold for scoring."""
+        thresholds_w = np.array(self.scaling.threshold_w, np.float32)
+        return jnp.asarray(running_w(thresholds_w))[None, None]

@@ -1,4 +1,4 @@
-"""RAPC-Net's baselines on the engine, under its recipe."""
+"""RAPC-Net's three baselines as tasks, with its window and its recipe."""
 
 from dataclasses import dataclass
 
@@ -6,48 +6,65 @@ import flax.linen as nn
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jaxtyping import Float
 
-from data_pipeline.windows import Targets
-from experiments.engine.task import Outputs
-from experiments.tasks.rapc import PointTask
+from data_pipeline.windows import Geometry, Targets
+from experiments.engine.task import Task
+from experiments.engine.types import Outputs
 from rapc.baselines.cnn import CnnNet
 from rapc.baselines.ma_nilm import MaNilmNet
 from rapc.baselines.matnilm import MatNilmNet
+from rapc.model import WINDOW_LENGTH
 
 
 @dataclass(frozen=True)
-class Regression(PointTask):
-    """Squared error, in standard deviations of each appliance's power."""
+class PointRegression(Task):
+    """A window predicts the power at its centre, under a squared error in each appliance's standard deviations."""
+
+    context: int = WINDOW_LENGTH // 2
+    """The samples on either side of the one that a window predicts."""
 
     reconstructed = True
 
-    def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Array]:
-        error = outputs["appliances"] - targets.appliance_w / self.per_appliance("std_w")
-        return {"mse": jnp.where(targets.known, error**2, 0).mean()}
+    @property
+    def geometry(self) -> Geometry:
+        return Geometry(before=self.context, span=1, after=self.context)
 
-    def watts(self, outputs: Outputs) -> Array:
-        return nn.relu(outputs["appliances"]) * self.per_appliance("std_w")
+    def rescale(self, outputs: Outputs) -> Outputs:
+        return outputs | {"appliances": outputs["appliances"] * self.per_appliance("std_w")}
+
+    def estimate(self, outputs: Outputs, window_w: Float[Array, "batch time"]) -> Outputs:
+        """A negative output counts as 0 W."""
+        return {"appliances": nn.relu(outputs["appliances"])}
+
+    def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Float[Array, ""]]:
+        error = (outputs["appliances"] - targets.appliance_w) / self.per_appliance("std_w")
+        return {"mse": jnp.where(targets.known, optax.squared_error(error), 0).mean()}
 
 
 @dataclass(frozen=True)
-class Cnn(Regression):
+class Cnn(PointRegression):
+    """A sequence-to-point CNN."""
+
     def network(self) -> nn.Module:
         return CnnNet(len(self.scaling.appliances))
 
 
 @dataclass(frozen=True)
-class MaNilm(Regression):
+class MaNilm(PointRegression):
+    """MA-NILM."""
+
     def network(self) -> nn.Module:
         return MaNilmNet(len(self.scaling.appliances))
 
 
 @dataclass(frozen=True)
-class MatNilm(Regression):
-    windows_per_call = 32
+class MatNilm(PointRegression):
+    """MATNilm, whose loss adds the cross-entropy of its ON states."""
 
     def network(self) -> nn.Module:
         return MatNilmNet(len(self.scaling.appliances))
 
-    def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Array]:
+    def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Float[Array, ""]]:
         cross_entropy = optax.sigmoid_binary_cross_entropy(outputs["state"], targets.on)
         return super().terms(outputs, targets) | {"state": jnp.where(targets.known, cross_entropy, 0).mean()}

@@ -1,4 +1,4 @@
-"""The GRU+BERT paper's older baselines on the engine, under its loss and recipe, unmasked."""
+"""The older baselines of the GRU+BERT paper as tasks, with its loss and its recipe but no masking."""
 
 from dataclasses import dataclass
 
@@ -11,22 +11,28 @@ from experiments.tasks.bert import SequenceTask
 
 @dataclass(frozen=True)
 class Gru(SequenceTask):
+    """GRU+."""
+
     reconstructed = True
 
     def network(self) -> nn.Module:
-        return RecurrentNet(len(self.scaling.appliances), "gru", (64, 128))
+        return RecurrentNet(len(self.scaling.appliances), cell="gru", widths=(64, 128))
 
 
 @dataclass(frozen=True)
 class Lstm(SequenceTask):
+    """LSTM+."""
+
     reconstructed = True
 
     def network(self) -> nn.Module:
-        return RecurrentNet(len(self.scaling.appliances), "lstm", (128, 256))
+        return RecurrentNet(len(self.scaling.appliances), cell="lstm", widths=(128, 256))
 
 
 @dataclass(frozen=True)
 class Seq2Seq(SequenceTask):
+    """The sequence-to-sequence CNN."""
+
     reconstructed = True
 
     def network(self) -> nn.Module:

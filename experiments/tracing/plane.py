@@ -14,13 +14,13 @@ AGGREGATE_W = 1000.0
 TRUE_W = 600.0
 
 
-def plane(numbers: dict[str, float], aggregate_w: float = AGGREGATE_W, true_w: float = TRUE_W) -> pd.DataFrame:
+def plane(hparams: dict[str, float], aggregate_w: float = AGGREGATE_W, true_w: float = TRUE_W) -> pd.DataFrame:
     """Each weighted term and their total, with its two derivatives, at a grid of predictions for one sample.
 
     One appliance of AAW weight 1 stands for the target sum. The grid lies off every kink of the default sample.
     The terms are in watts, as section 3.4 reasons about them: one sample has no deviation to standardise by.
     """
-    task = Rapc(Scaling(appliances=["targets"], on_ratio=[1.0]), loss_units="watts").with_settings(numbers)
+    task = Rapc(Scaling(appliances=["targets"], on_ratio=[1.0]), loss_units="watts").with_settings(hparams)
     known = jnp.ones((1, 1, 1), bool)
     targets = Targets(jnp.full((1, 1), aggregate_w), jnp.full((1, 1, 1), true_w), ~known, known)
 

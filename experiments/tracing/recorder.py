@@ -8,7 +8,7 @@ import pandas as pd
 
 from data_pipeline.windows import Windows
 from experiments.engine.members import Member
-from experiments.engine.state import State
+from experiments.engine.state import TrainState
 from experiments.engine.task import Task
 from experiments.storage.table_files import read_csv, write_csv
 from experiments.storage.writing import remove_partials
@@ -37,7 +37,7 @@ class Recorder:
         self._folder, self._model, self._members = folder, model, members
         self._probe = Probe(task, windows, BATCHES)
 
-    def __call__(self, epoch: int, states: State) -> None:
+    def __call__(self, epoch: int, states: TrainState) -> None:
         rows = self._probe(self._model, self._members, jax.device_get(states.variables))
         write_csv(self._folder / f"{epoch:06d}.csv", rows.assign(epoch=epoch))
 

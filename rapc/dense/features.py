@@ -1,33 +1,73 @@
 """What the network sees of the aggregate: its steps, and its height above the base load."""
 
+from functools import reduce
+
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
+from jaxtyping import Float
+
+# These bring each feature to a size of about 1. A logarithmic feature is nearly linear below its knee.
+EXCESS_SCALE_W = 1000
+EXCESS_KNEE_W = 50
+LOG_EXCESS_SCALE = 2
+STEP_SCALE_W = 500
+STEP_KNEE_W = 20
+LOG_STEP_SCALE = 1.5
+
+# `rolling_min` takes the minimum of this many values in each of its passes.
+PASS_SIZE = 4
 
 
-def earlier(x: Array, samples: int) -> Array:
-    """`x[:, t - samples]`, where the first sample stands in for those before it."""
-    return jnp.concatenate([jnp.repeat(x[:, :1], samples, axis=1), x], axis=1)[:, : x.shape[1]]
+def delay(x: Float[Array, "batch time *channels"], samples: int) -> Float[Array, "batch time *channels"]:
+    """`x[:, t - samples]` at each time t. The first sample stands in for those before it."""
+    padded = jnp.concatenate([jnp.repeat(x[:, :1], samples, axis=1), x], axis=1)
+    return padded[:, : x.shape[1]]
 
 
-def _lowest(x: Array, padding: tuple[int, int]) -> Array:
-    """Of each sample and that many before and after it: a power of 4 in all, in as many passes as the exponent."""
-    x, step = jnp.pad(x, [(0, 0), padding], "edge"), 1
-    while step <= sum(padding):
-        x, step = lax.reduce_window(x, jnp.inf, lax.min, (1, 4), (1, 1), "VALID", window_dilation=(1, step)), 4 * step
+def rolling_min(x: Float[Array, "batch time"], before: int, after: int) -> Float[Array, "batch time"]:
+    """The minimum over [t - before, t + after]. The window's length must be a power of 4.
+
+    Each pass makes the window four times as long, so the work grows with the logarithm of its length.
+    """
+    x = jnp.pad(x, [(0, 0), (before, after)], "edge")
+    covered = 1
+    while covered < before + 1 + after:
+        time = x.shape[1] - (PASS_SIZE - 1) * covered
+        shifted = [x[:, shift * covered : shift * covered + time] for shift in range(PASS_SIZE)]
+        x = reduce(jnp.minimum, shifted)
+        covered *= PASS_SIZE
     return x
 
 
-def excess(aggregate_w: Array, width: int, causal: bool) -> Array:
-    """Power above the base load: the highest level held for `width` samples or, if causal, the last ones' lowest."""
-    lowest = _lowest(aggregate_w, (width - 1, 0))
-    return aggregate_w - (lowest if causal else -_lowest(-lowest, (0, width - 1)))
+def excess(aggregate_w: Float[Array, "batch time"], length: int, causal: bool) -> Float[Array, "batch time"]:
+    """The power above the base load, in watts.
+
+    The base load is the highest level that the aggregate holds for `length` samples in a row, which is its
+    morphological opening. A causal model cannot look ahead, and takes the minimum of the last `length` samples.
+    """
+    base_load_w = rolling_min(aggregate_w, before=length - 1, after=0)
+    if not causal:
+        base_load_w = -rolling_min(-base_load_w, before=0, after=length - 1)
+    return aggregate_w - base_load_w
 
 
-def _squashed(watts: Array, knee_w: float) -> Array:
+def signed_log(watts: Float[Array, "*shape"], knee_w: int) -> Float[Array, "*shape"]:
+    """sign(x) log(1 + |x| / knee)."""
     return jnp.sign(watts) * jnp.log1p(jnp.abs(watts) / knee_w)
 
 
-def features(aggregate_w: Array, excess_w: Array) -> Array:
-    """[batch, time, 4]. Each signal comes linear, for a kettle, and squashed, for a fridge."""
-    step_w = aggregate_w - earlier(aggregate_w, 1)
-    return jnp.stack([excess_w / 1000, _squashed(excess_w, 50) / 2, step_w / 500, _squashed(step_w, 20) / 1.5], axis=-1)
+def features(
+    aggregate_w: Float[Array, "batch time"], excess_w: Float[Array, "batch time"]
+) -> Float[Array, "batch time 4"]:
+    """The excess and the step from the sample before, with no unit.
+
+    Each comes on a linear scale, which suits a kettle, and on a logarithmic one, which suits a fridge.
+    """
+    step_w = aggregate_w - delay(aggregate_w, 1)
+    channels = [
+        excess_w / EXCESS_SCALE_W,
+        signed_log(excess_w, EXCESS_KNEE_W) / LOG_EXCESS_SCALE,
+        step_w / STEP_SCALE_W,
+        signed_log(step_w, STEP_KNEE_W) / LOG_STEP_SCALE,
+    ]
+    return jnp.stack(channels, axis=-1)

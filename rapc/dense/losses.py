@@ -1,14 +1,25 @@
-"""RAPC-Dense's loss per sample and appliance. All arguments have one shape."""
+"""RAPC-Dense's two loss terms, for each sample and appliance. The caller weighs them and takes their mean."""
 
 import jax.numpy as jnp
-from jax import Array, nn
+import optax
+from jax import Array
+from jaxtyping import Float, Shaped
+
+# The level's error is measured against this share of the true power, plus this many watts.
+RELATIVE_SHARE = 0.5
+FLOOR_W = 100
 
 
-def state(logit: Array, running: Array) -> Array:
-    """Cross-entropy."""
-    return nn.softplus(logit) - logit * running
+def state(logit: Float[Array, "*shape"], running: Shaped[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The cross-entropy of whether the appliance runs, in nats."""
+    return optax.sigmoid_binary_cross_entropy(logit, running)
 
 
-def level(level_w: Array, true_w: Array, running: Array) -> Array:
-    """The absolute error while the appliance runs, relative to its size, so that a kettle does not drown a fridge."""
-    return running * jnp.abs(level_w - true_w) / (0.5 * true_w + 100)
+def level(
+    level_w: Float[Array, "*shape"], true_w: Float[Array, "*shape"], running: Shaped[Array, "*shape"]
+) -> Float[Array, "*shape"]:
+    """|level - true| / (true / 2 + 100 W) while the appliance runs, and 0 while it does not.
+
+    The error is relative to the appliance's size, so that a kettle does not drown a fridge.
+    """
+    return running * jnp.abs(level_w - true_w) / (RELATIVE_SHARE * true_w + FLOOR_W)

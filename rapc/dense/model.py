@@ -1,137 +1,122 @@
-"""A one-dimensional U-Net, with a causal form."""
+"""RAPC-Dense's network: a one-dimensional U-Net, which also has a causal form."""
 
 import math
-from functools import partial
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
+from jax.typing import DTypeLike
+from jaxtyping import Float, ScalarLike
 
-from rapc.dense.features import earlier, excess, features
-from rapc.layers import conv, dropout
+from rapc.dense.features import delay, excess, features
+from rapc.dense.layers import RELU_GAIN, Stage, conv1d, fold, rms_norm, unfold
 
+# The dilations of the blocks at the finest level and on the way down, on the way up, and at the coarsest level.
 FINE_DILATIONS = (1,)
 MIDDLE_DILATIONS = (1, 2)
 COARSE_DILATIONS = (1, 2, 4, 8)
-_BASE_STEPS = 16
-_MAX_INPUT_W = 1e5
+# The base load is taken over this many time steps of the coarsest level.
+BASE_LOAD_STEPS = 16
+MAX_INPUT_W = 1e5
 
-
-class Mix(nn.Module):
-    """A convolution whose initial output has `gain` times its input's variance."""
-
-    features: int
-    gain: float = 1.0
-    taps: int = 1
-    dilation: int = 1
-    causal: bool = False
-
-    @nn.compact
-    def __call__(self, x: Array) -> Array:
-        initial = nn.initializers.variance_scaling(self.gain, "fan_in", "normal")
-        kernel = self.param("kernel", initial, (self.taps, x.shape[-1], self.features))
-        bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        x = x.astype(kernel.dtype)
-        lag = self.causal * self.dilation * (self.taps // 2)
-        return (
-            conv(jnp.pad(x, [(0, 0), (lag, 0), (0, 0)]), kernel, 1, self.dilation)[:, : x.shape[1]] + bias[None, None]
-        )
-
-
-def _normalised(x: Array) -> Array:
-    """Each time step alone, so that no output depends on where a chunk ends. The statistic is in float32."""
-    wide = x.astype(jnp.float32)
-    mean_square = (wide * wide).mean(axis=-1, keepdims=True)
-    return (wide * lax.rsqrt(mean_square + 1e-3)).astype(x.dtype)
-
-
-class Stage(nn.Module):
-    """Residual blocks. The finest level has the most samples, so its blocks are `light`: one convolution each."""
-
-    dilations: tuple[int, ...]
-    causal: bool
-    light: bool = False
-    rate: float = 0
-
-    @nn.compact
-    def __call__(self, x: Array) -> Array:
-        for number, dilation in enumerate(self.dilations, 1):
-            spread = Mix(x.shape[-1], 2.0, 3, dilation, self.causal, name=f"spread{number}")
-            if self.light:
-                x += nn.relu(spread(x))
-            else:
-                key = self.make_rng("dropout") if self.rate else None
-                hidden = dropout(nn.relu(spread(_normalised(x))), self.rate, key)
-                x += Mix(x.shape[-1], 0.2, name=f"mix{number}")(hidden)
-        return x
-
-
-def _fold(x: Array, stride: int) -> Array:
-    return x.reshape(len(x), -1, stride * x.shape[2])
-
-
-def _unfold(x: Array, stride: int) -> Array:
-    return x.reshape(len(x), stride * x.shape[1], -1)
+UNFOLD_GAIN = 0.5
+HEAD_GAIN = 0.02
+# An untrained network gives about this logit and this level.
+INITIAL_LOGIT = -2
+INITIAL_LEVEL_W = 300
+MAX_LOG_LEVEL = 5
 
 
 class DenseNet(nn.Module):
-    """The aggregate in watts, [batch, time], to each appliance's `state`, a logit, and its `level_w` if it runs.
+    """From the aggregate in watts to each appliance's `state` and `level_w`, at every sample.
 
-    Both are [batch, time, appliances]. Each level folds `strides` steps of the one before into one. With a
-    `look_ahead`, no output depends on a sample more than that many later; it is at least `strides[0] - 1`.
+    The state is the logit that the appliance runs, and the level is its power in watts if it does.
     """
 
     appliances: int
     strides: tuple[int, ...] = (4, 4, 4)
+    """How many time steps of the level before each level folds into one."""
     width: int = 48
+    """The channels of the finest level. The others have twice as many."""
     look_ahead: int | None = None
-    dropout: float = 0.1
+    """If given, no output depends on a sample more than this many later. It is at least `strides[0] - 1`."""
+    dropout: ScalarLike = 0.1
+    dtype: DTypeLike = jnp.float32
+    """Of the activations. The features are computed in float32, because they are differences of large values."""
 
     @property
-    def grain(self) -> int:
-        """Moving the input by this many samples moves the output alike."""
+    def causal(self) -> bool:
+        return self.look_ahead is not None
+
+    @property
+    def total_stride(self) -> int:
+        """The samples in one step of the coarsest level. Shifting the input by that many shifts the output alike."""
         return math.prod(self.strides)
 
     @property
-    def base_samples(self) -> int:
-        return _BASE_STEPS * self.grain
+    def base_load_samples(self) -> int:
+        return BASE_LOAD_STEPS * self.total_stride
 
     @property
-    def reach(self) -> tuple[int, int]:
-        """How many samples before and after it an output depends on, at most. The first is whole grains."""
-        steps = [math.prod(self.strides[: level + 1]) for level in range(len(self.strides))]
-        taps = 2 * sum(FINE_DILATIONS) * steps[0] + (1 + sum(MIDDLE_DILATIONS)) * sum(steps[1:-1])
-        taps += sum(COARSE_DILATIONS) * self.grain + self.grain
-        before = self.base_samples + (taps if self.look_ahead is None else 2 * taps + self.look_ahead)
-        before += -before % self.grain
-        return before, before if self.look_ahead is None else self.look_ahead
+    def receptive_field(self) -> tuple[int, int]:
+        """At most how many samples before and after it an output depends on. The first is a multiple of the stride."""
+        finest, *middle, coarsest = (math.prod(self.strides[: level + 1]) for level in range(len(self.strides)))
+        one_side = 2 * sum(FINE_DILATIONS) * finest
+        one_side += (sum(FINE_DILATIONS) + sum(MIDDLE_DILATIONS)) * sum(middle)
+        one_side += (sum(COARSE_DILATIONS) + 1) * coarsest
+
+        # A causal convolution has both of its sides in the past.
+        before = one_side if self.look_ahead is None else 2 * one_side + self.look_ahead
+        before += self.base_load_samples
+        before += -before % self.total_stride
+        after = before if self.look_ahead is None else self.look_ahead
+        return before, after
 
     @nn.compact
-    def __call__(self, aggregate_w: Array, train: bool) -> dict[str, Array]:
-        length, first, causal = aggregate_w.shape[1], self.strides[0], self.look_ahead is not None
-        # A causal network answers late. Folding the first level already shows it `first - 1` later samples.
-        delay = 0 if self.look_ahead is None else self.look_ahead - (first - 1)
-        padding = delay + -(length + delay) % self.grain
-        aggregate_w = jnp.pad(jnp.clip(aggregate_w, 0, _MAX_INPUT_W), [(0, 0), (0, padding)], "edge")
-        excess_w = excess(aggregate_w, self.base_samples, causal)
-        x = features(aggregate_w, excess_w)
-        x = jnp.concatenate([x, earlier(x, delay)], axis=-1) if delay else x
+    def __call__(
+        self, aggregate_w: Float[Array, "batch time"], train: bool
+    ) -> dict[str, Float[Array, "batch time appliances"]]:
+        time, first_stride = aggregate_w.shape[1], self.strides[0]
+        # A causal network looks ahead by answering late. The first fold already shows it `first_stride - 1` samples.
+        lag = 0 if self.look_ahead is None else self.look_ahead - (first_stride - 1)
+        padding = lag + -(time + lag) % self.total_stride
+        aggregate_w = jnp.clip(aggregate_w, 0, MAX_INPUT_W)
+        aggregate_w = jnp.pad(aggregate_w, [(0, 0), (0, padding)], "edge")
 
-        stage, skips = partial(Stage, causal=causal), []
-        x = nn.relu(Mix(self.width, 2.0, name="embed")(_fold(x, first)))
-        for level, stride in enumerate(self.strides[1:]):
-            skips.append(stage(FINE_DILATIONS, light=not level, name=f"down{level}")(x))
-            x = Mix(2 * self.width, name=f"fold{level}")(_fold(skips[-1], stride))
-        x = stage(COARSE_DILATIONS, rate=self.dropout * train, name="coarse")(x)
-        for level, stride in reversed(list(enumerate(self.strides[1:]))):
-            x = _unfold(Mix(stride * skips[level].shape[2], 0.5, name=f"unfold{level}")(_normalised(x)), stride)
-            # A coarse step is known only once its last fine step is.
-            x = skips[level] + earlier(x, (stride - 1) * causal)
-            x = stage(MIDDLE_DILATIONS if level else FINE_DILATIONS, light=not level, name=f"up{level}")(x)
+        x = features(aggregate_w, excess(aggregate_w, self.base_load_samples, self.causal))
+        if lag:
+            x = jnp.concatenate([x, delay(x, lag)], axis=-1)
+        x = fold(x.astype(self.dtype), first_stride)
+        x = nn.relu(conv1d(self.width, "embed", RELU_GAIN)(x))
 
-        state, log_level = (
-            Mix(first * self.appliances, 0.02, name=name)(x).astype(jnp.float32) for name in ("state", "level")
-        )
-        level_w = 300 * jnp.exp(jnp.minimum(log_level, 5))
-        outputs = {"state": state - 2, "level_w": level_w}
-        return {name: _unfold(values, first)[:, delay : delay + length] for name, values in outputs.items()}
+        x = self._u_net(x, train)
+
+        def head(name: str) -> Array:
+            folded = conv1d(first_stride * self.appliances, name, HEAD_GAIN)(x)
+            return unfold(folded.astype(jnp.float32), first_stride)[:, lag : lag + time]
+
+        state = head("state") + INITIAL_LOGIT
+        level_w = INITIAL_LEVEL_W * jnp.exp(jnp.minimum(head("level"), MAX_LOG_LEVEL))
+        return {"state": state, "level_w": level_w}
+
+    def _u_net(self, x: Float[Array, "batch steps width"], train: bool) -> Float[Array, "batch steps width"]:
+        """Down to the coarsest level and up again, with a skip connection at each level between."""
+        levels = list(enumerate(self.strides[1:]))
+        skips = []
+        for level, stride in levels:
+            x = Stage(FINE_DILATIONS, self.causal, light=level == 0, name=f"down{level}")(x, train)
+            skips.append(x)
+            x = conv1d(2 * self.width, f"fold{level}")(fold(x, stride))
+
+        x = Stage(COARSE_DILATIONS, self.causal, dropout_rate=self.dropout, name="coarse")(x, train)
+
+        for level, stride in reversed(levels):
+            skip = skips[level]
+            x = conv1d(stride * skip.shape[-1], f"unfold{level}", UNFOLD_GAIN)(rms_norm(x))
+            x = unfold(x, stride)
+            if self.causal:
+                # A coarse time step is known only once the last of its fine steps is.
+                x = delay(x, stride - 1)
+            dilations = FINE_DILATIONS if level == 0 else MIDDLE_DILATIONS
+            x = Stage(dilations, self.causal, light=level == 0, name=f"up{level}")(skip + x, train)
+        return x

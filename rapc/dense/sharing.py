@@ -1,22 +1,33 @@
-"""From states and levels to watts that are physically possible."""
+"""From the network's states and levels to watts that are physically possible."""
 
 import jax.numpy as jnp
 from jax import Array, nn
+from jaxtyping import Float
 
-# Keeps a rounded sum of the appliances from passing the aggregate.
-_MARGIN = 1 - 2**-18
+# The appliances get at most this share of the aggregate, so that their rounded sum cannot exceed it.
+MAX_SHARE = 1 - 2**-18
+EPSILON_W = 1e-3
 
 
-def share(aggregate_w: Array, state: Array, level_w: Array, least_w: Array) -> dict[str, Array]:
-    """`appliances` and `on` are shaped like `state`, [..., appliances], and `residual` like the aggregate.
+def share(
+    aggregate_w: Float[Array, "*batch"],
+    state: Float[Array, "*batch appliances"],
+    level_w: Float[Array, "*batch appliances"],
+    least_w: Float[Array, "... appliances"],
+) -> dict[str, Float[Array, "..."]]:
+    """Share the aggregate out among the appliances and the residual.
 
-    Nothing is negative, and the appliances and the residual add up to the aggregate, or to 0 where that is negative.
-    An appliance that more likely runs than not gets its level, and at least `least_w`. Any other gets 0 W, which is
-    then its median power.
+    An appliance that more likely runs than not asks for its level, and at least `least_w`. Any other gets 0 W, which is
+    then its median power. Where they ask for more than the aggregate, all are scaled down alike. So nothing is
+    negative, and the appliances and the residual add up to the aggregate, or to 0 where that is negative.
+
+    Returns `appliances` in watts and the probability `on`, both shaped like `state`, and `residual` in watts.
     """
     aggregate_w = jnp.maximum(aggregate_w, 0)
-    # A CPU vectorises what follows only where the short axis of appliances does not come last.
-    wanted_w = jnp.moveaxis(jnp.where(state > 0, jnp.maximum(level_w, least_w), 0), -1, 0)
-    watts = wanted_w * jnp.minimum(_MARGIN * aggregate_w / jnp.maximum(wanted_w.sum(axis=0), 1e-3), 1)[None]
-    residual_w = jnp.maximum(aggregate_w - watts.sum(axis=0), 0)
-    return {"appliances": jnp.moveaxis(watts, 0, -1), "residual": residual_w, "on": nn.sigmoid(state)}
+    wanted_w = jnp.where(state > 0, jnp.maximum(level_w, least_w), 0)
+    wanted_w = jnp.moveaxis(wanted_w, -1, 0)  # [appliances, *batch]
+    total_wanted_w = jnp.maximum(wanted_w.sum(axis=0), EPSILON_W)
+    scale = jnp.minimum(MAX_SHARE * aggregate_w / total_wanted_w, 1)
+    appliance_w = wanted_w * scale[None]
+    residual_w = jnp.maximum(aggregate_w - appliance_w.sum(axis=0), 0)
+    return {"appliances": jnp.moveaxis(appliance_w, 0, -1), "residual": residual_w, "on": nn.sigmoid(state)}

@@ -1,26 +1,20 @@
-"""Layers that every model shares, written for speed on a CPU as well as on accelerators."""
+"""The few layers that the models share and that Flax does not have."""
 
-from rapc.layers.attention import attend, dropout
-from rapc.layers.batch_norm import BatchNorm
-from rapc.layers.convolution import Conv, conv, patches
-from rapc.layers.device import tuned_for_cpu
-from rapc.layers.pooling import SEQ2POINT, ConvStack, max_pool, peak
-from rapc.layers.projection import Linear, project
+from rapc.layers.attention import DotProductAttention
+from rapc.layers.conv_stack import SEQ2POINT, ConvLayer, ConvStack
+from rapc.layers.dropout import Dropout
+from rapc.layers.every_window import map_windows
+from rapc.layers.pooling import max_pool, safe_max
 from rapc.layers.sliding import Sliding
 
 __all__ = [
     "SEQ2POINT",
-    "BatchNorm",
-    "Conv",
+    "ConvLayer",
     "ConvStack",
-    "Linear",
+    "DotProductAttention",
+    "Dropout",
     "Sliding",
-    "attend",
-    "conv",
-    "dropout",
+    "map_windows",
     "max_pool",
-    "patches",
-    "peak",
-    "project",
-    "tuned_for_cpu",
+    "safe_max",
 ]

@@ -1,31 +1,60 @@
-"""Attention, and the dropout that it and other layers use."""
+"""Multi-head attention, without its projections."""
 
+from typing import Literal
+
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
+from jaxtyping import Float, ScalarLike
+
+from rapc.layers.device import platform
+from rapc.layers.dropout import Dropout
 
 
-def dropout(x: Array, rate: float, key: Array | None) -> Array:
-    """Dropout whose mask is a hash of each element's position. With no key it does nothing.
+def fused_attention(
+    query: Float[Array, "batch time heads depth"],
+    key: Float[Array, "batch time heads depth"],
+    value: Float[Array, "batch time heads depth"],
+) -> Float[Array, "batch time heads depth"]:
+    """Attention by cuDNN's fused kernel on a GPU, and by XLA elsewhere. The kernel needs its inputs in bfloat16."""
+    dtype = value.dtype
+    query, key, value = (x.astype(jnp.bfloat16) for x in (query, key, value))
+    implementation: Literal["cudnn", "xla"] = "cudnn" if platform() == "gpu" else "xla"
+    return jax.nn.dot_product_attention(query, key, value, implementation=implementation).astype(dtype)
 
-    The hash (MurmurHash3's finaliser) fuses with its neighbours, so no mask is drawn or stored.
+
+class DotProductAttention(nn.Module):
+    """softmax(Q Kᵀ / √depth) V for each head, where `depth` is the width over the number of heads.
+
+    The softmax is in float32, whatever the inputs are.
     """
-    if key is None or not rate:
-        return x
-    step, offset = jax.random.key_data(key)
-    h = lax.iota(jnp.uint32, x.size).reshape(x.shape) * (step | 1) + offset
-    h = (h ^ (h >> 16)) * jnp.uint32(0x85EBCA6B)
-    h = (h ^ (h >> 13)) * jnp.uint32(0xC2B2AE35)
-    return jnp.where(h >= jnp.uint32(rate * 2**32), x * (1 / (1 - rate)), 0)
 
+    heads: int
+    dropout_rate: ScalarLike | None = None
+    """Of the attention weights, in training."""
+    fused: bool = False
+    """Use `fused_attention`, which never forms the weights, and so drops none of them."""
 
-def attend(query: Array, key: Array, value: Array, heads: int, rate: float = 0, rng: Array | None = None) -> Array:
-    """Multi-head attention over the next-to-last axis, with dropout on the weights. The softmax is in float32."""
+    @nn.compact
+    def __call__(
+        self,
+        query: Float[Array, "*batch time width"],
+        key: Float[Array, "*batch time width"],
+        value: Float[Array, "*batch time width"],
+        train: bool,
+    ) -> Float[Array, "*batch time width"]:
+        *_, time, width = shape = query.shape
+        depth = width // self.heads
+        query, key, value = (x.reshape(-1, time, self.heads, depth) for x in (query, key, value))
 
-    def split(x: Array) -> Array:
-        return x.reshape(-1, x.shape[-2], heads, x.shape[-1] // heads).swapaxes(1, 2)
+        if self.fused:
+            return fused_attention(query, key, value).reshape(shape)
 
-    scores = split(query * (query.shape[-1] // heads) ** -0.5) @ split(key).swapaxes(2, 3)
-    weights = jax.nn.softmax(scores.astype(jnp.float32))
-    weights = dropout(weights, rate, rng).astype(value.dtype)
-    return (weights @ split(value)).swapaxes(1, 2).reshape(query.shape)
+        query, key, value = (x.swapaxes(1, 2) for x in (query, key, value))  # [batch, heads, time, depth]
+        scores = (query * depth**-0.5) @ key.swapaxes(2, 3)  # [batch, heads, time, time]
+        weights = jax.nn.softmax(scores.astype(jnp.float32))
+        if self.dropout_rate is not None:
+            weights = Dropout(self.dropout_rate)(weights, train)
+        attended = weights.astype(value.dtype) @ value
+        return attended.swapaxes(1, 2).reshape(shape)

@@ -1,4 +1,4 @@
-"""The one switch between plain JAX, which suits an accelerator, and the forms that are tuned for a CPU."""
+"""Which kind of device the code is being traced for."""
 
 import os
 
@@ -14,9 +14,8 @@ def platform() -> str:
 
 
 def tuned_for_cpu() -> bool:
-    """Whether to use hand-written gradients, micro-batches, small calls and members in turn.
+    """The one switch for everything in `experiments.cpu_tuning`. No model reads it.
 
-    They speed a CPU up and slow an accelerator down. Both forms compute the same function. With `NILM_CPU_TUNING=0`,
-    a CPU runs what an accelerator would.
+    It is on for a CPU and off for an accelerator. With `NILM_CPU_TUNING=0`, a CPU runs what an accelerator would.
     """
     return platform() == "cpu" and os.environ.get("NILM_CPU_TUNING") != "0"

@@ -1,49 +1,38 @@
-"""Max pooling, and stacks of convolutions that pool."""
+"""Max pooling with a gradient that is always finite."""
 
 from functools import partial
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jaxtyping import Float
 
-from rapc.layers.convolution import Conv
+# Values this close to the maximum, relative to its size, count as equal to it.
+TIE_TOLERANCE = 1e-6
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
-def peak(x: Array, axis: int) -> Array:
-    """`x.max(axis)`, with a gradient that is always finite."""
+def safe_max(x: Float[Array, "..."], axis: int) -> Float[Array, "..."]:
+    """`x.max(axis)`, whose gradient is shared among the largest values and is never NaN.
+
+    JAX's own rule divides by the count of `x == max`. XLA may compute `x` twice, once with a fused multiply-add, and
+    that count can then be 0.
+    """
     return x.max(axis)
 
 
-@peak.defjvp
-def _peak_tangent(axis: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    """JAX's own rule divides by the count of `x == max`. XLA may work `x` out twice, once with a fused
-    multiply-add, and then that count can be 0. So allow for rounding, and never divide by 0."""
-    (x,), (dx,) = primals, tangents
-    top = x.max(axis, keepdims=True)
-    hits = x >= top - 1e-6 * (1 + abs(top))
-    return top.squeeze(axis), jnp.where(hits, dx, 0).sum(axis) / jnp.maximum(hits.sum(axis, dtype=x.dtype), 1)
+@safe_max.defjvp
+def _safe_max_jvp(axis: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (x,), (x_tangent,) = primals, tangents
+    largest = safe_max(x, axis)
+    threshold = jnp.expand_dims(largest - TIE_TOLERANCE * (1 + abs(largest)), axis)
+    is_largest = x >= threshold
+    ties = jnp.maximum(is_largest.sum(axis, dtype=x.dtype), 1)
+    return largest, jnp.where(is_largest, x_tangent, 0).sum(axis) / ties
 
 
-def max_pool(x: Array, size: int) -> Array:
-    """Over time, in groups of `size`. A short last group is filled with its last sample."""
-    filled = jnp.pad(x, [(0, 0), (0, -x.shape[1] % size), (0, 0)], "edge")
-    return peak(filled.reshape(x.shape[0], -1, size, x.shape[2]), 2)
-
-
-class ConvStack(nn.Module):
-    """Convolutions with ReLU, each given as (filters, taps, stride, pool)."""
-
-    layers: tuple[tuple[int, int, int, int], ...]
-
-    @nn.compact
-    def __call__(self, x: Array) -> Array:
-        for number, (features, taps, stride, pool) in enumerate(self.layers, 1):
-            x = nn.relu(Conv(features, taps, stride, name=f"conv{number}")(x))
-            x = max_pool(x, pool) if pool > 1 else x
-        return x
-
-
-# The convolutions of the sequence-to-point network that several baselines start from.
-SEQ2POINT = ((30, 10, 1, 1), (30, 8, 1, 1), (40, 6, 1, 1), (50, 5, 1, 1), (50, 5, 1, 1))
+def max_pool(x: Float[Array, "batch time channels"], size: int) -> Float[Array, "batch pooled_time channels"]:
+    """The maximum of each group of `size` time steps. A short last group is filled with its last step."""
+    batch, time, channels = x.shape
+    filled = jnp.pad(x, [(0, 0), (0, -time % size), (0, 0)], "edge")
+    return safe_max(filled.reshape(batch, -1, size, channels), 2)

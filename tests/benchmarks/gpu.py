@@ -14,18 +14,25 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from data_pipeline.scaling import Scaling
+from experiments.cpu_tuning import call_sizes
 from experiments.engine import state, step
-from experiments.engine.devices import Spread
-from experiments.engine.loop import Trainer
 from experiments.engine.members import stack
+from experiments.engine.sharding import MemberSharding
+from experiments.engine.trainer import Trainer, compile_steps
 from experiments.tasks import task_named
 from tests.benchmarks.models import trainer_of
 from tests.benchmarks.timing import race
 from tests.benchmarks.workers import side_by_side
 from tests.making import random_batch, random_variables
 
-# Dropout is off where its masks depend on the CPU's micro-batches.
-FAMILIES = {"rapc": {}, "rapc-dense": {}, "matnilm": {}, "bigru-bert": {"dropout_percent": 0}, "lstm": {}}
+# Dropout is off, because a CPU draws other masks.
+FAMILIES = {
+    "rapc": {},
+    "rapc-dense": {"dropout_percent": 0},
+    "matnilm": {},
+    "bigru-bert": {"dropout_percent": 0},
+    "lstm": {},
+}
 SWEPT = ("rapc", "rapc-dense")
 SWEEP_MEMBERS = 21
 EPOCH_STEPS = 600
@@ -45,7 +52,7 @@ def task_of(model, precision, scale):
     """A model under its own recipe. The BERT networks predict one appliance, as in their paper."""
     task = task_named(model)
     scaling = Scaling.nominal(1 if "bert" in model else 5)
-    batch_size = max(round(task.batch_size * scale), 2)
+    batch_size = max(round(task.recipe.batch_size * scale), 2)
     return task.with_settings({"scaling": scaling, "precision": precision, "batch_size": batch_size})
 
 
@@ -61,8 +68,9 @@ def prepare_agreement(model):
     variables, batch = random_variables(task, size=0.05), random_batch(task, 8)
 
     def differentiate():
-        objective = jax.value_and_grad(partial(step.loss, task), has_aux=True)
-        (loss, _), gradients = jax.jit(objective)(variables["params"], variables, batch, jax.random.key(0))
+        objective = jax.value_and_grad(partial(step.loss_fn, task), has_aux=True)
+        with task.execution.tuned_layers():
+            (loss, _), gradients = jax.jit(objective)(variables["params"], variables, batch, jax.random.key(0))
         return {"loss": np.array(loss), "gradient": np.array(ravel_pytree(gradients)[0])}
 
     on_device = differentiate()
@@ -78,16 +86,19 @@ def prepare_agreement(model):
 def compile_bare_step(task, first_state, mapping, rounds):
     """A function that times one step of all members, with their batches on the device already."""
     members, at_once = MAPPINGS[mapping]
-    spread, steps = Spread([member % 3 for member in range(members)], jax.devices()[:1]), task.steps_per_call
-    states = spread.scatter(stack([first_state] * members))
-    shape = (len(spread.seeds), steps, task.batch_size)
+    sharding, steps = (
+        MemberSharding([member % 3 for member in range(members)], jax.devices()[:1]),
+        call_sizes(task.network()).steps,
+    )
+    states = sharding.scatter(stack([first_state] * members))
+    shape = (len(sharding.batch_seeds), steps, task.recipe.batch_size)
     batches = jax.tree.map(lambda flat: flat.reshape(*shape, *flat.shape[1:]), random_batch(task, np.prod(shape)))
-    batches = spread.put(batches)
-    compiled = step.compile_steps(task, at_once, spread, states, batches)
+    batches = sharding.put(batches)
+    compiled = compile_steps(task, at_once, sharding, states, batches)
 
     def call():
         nonlocal states
-        states, _ = jax.block_until_ready(compiled(states, spread.slots, batches, np.int32(steps)))
+        states, _ = jax.block_until_ready(compiled(states, sharding.batch_index, batches, np.int32(steps)))
 
     def step_s():
         (call_s,) = race([call], rounds)
@@ -100,8 +111,8 @@ def compile_bare_step(task, first_state, mapping, rounds):
 def prepare_steps(model, precision, mappings, scale, rounds):
     task = task_of(model, precision, scale)
     with jax.default_device(jax.devices("cpu")[0]):
-        hparams = jax.tree.map(np.float32, task.numbers())
-        first_state = jax.device_get(jax.jit(partial(state.start, task))(np.uint32(0), hparams))
+        hparams = jax.tree.map(np.float32, task.hparams())
+        first_state = jax.device_get(jax.jit(partial(state.init_state, task))(np.uint32(0), hparams))
     compile_one = partial(compile_bare_step, task, first_state, rounds=rounds)
     return in_threads({(model, precision, mapping): partial(compile_one, mapping) for mapping in mappings})
 
@@ -117,9 +128,9 @@ def prepare_epoch(model, scale, rounds):
     batch_size = task_of(model, "float32", scale).batch_size
     on_host = trainer_of(model, steps_per_epoch=round(EPOCH_STEPS * scale) or 1, batch_size=batch_size)
     trainer = Trainer(on_host.task, on_host.members, on_host.train, at_once=3)
-    epoch = partial(trainer.train_epoch, jax.device_get(trainer.start()), 1)
+    epoch = partial(trainer.train_epoch, jax.device_get(trainer.init_states()), 1)
     epoch()
-    steps = trainer.task.steps_per_call
+    steps = trainer.steps_per_call
     order = np.stack([trainer.train.shuffled(seed, 1, steps, batch_size) for seed in range(3)])
     return {
         (model, "epoch"): lambda: race([epoch], rounds, warm_up=0)[0] / trainer.steps,

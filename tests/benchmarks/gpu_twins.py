@@ -15,7 +15,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 def _twin_and_loss(task):
     """A new twin, and its loss on one batch that lies on the device."""
-    batch = random_batch(task, task.batch_size)
+    batch = random_batch(task, task.recipe.batch_size)
     window_w, aggregate_w, true_w, on = (torch.tensor(a, device=DEVICE) for a in (batch.window_w, *batch.targets[:3]))
     if task.geometry.span == 1:
         twin = rapc_twin.Twin(task).to(DEVICE)
@@ -32,11 +32,13 @@ def _twin_and_loss(task):
 def _train_step(task, compiled):
     twin, loss = _twin_and_loss(task)
     loss = torch.compile(loss) if compiled else loss
-    optimiser = torch.optim.Adam(twin.parameters(), task.learning_rate, fused=True, capturable=DEVICE == "cuda")
+    optimiser = torch.optim.Adam(twin.parameters(), task.recipe.learning_rate, fused=True, capturable=DEVICE == "cuda")
 
     def step():
         optimiser.zero_grad()
-        with torch.autocast(DEVICE, torch.bfloat16, enabled=task.precision == "bfloat16", cache_enabled=False):
+        with torch.autocast(
+            DEVICE, torch.bfloat16, enabled=task.execution.precision == "bfloat16", cache_enabled=False
+        ):
             value = loss()
         value.backward()
         optimiser.step()
@@ -74,11 +76,14 @@ def _step_s(step, rounds):
 
 def prepare(model, task, rounds, compile):
     """One seed's step, with and without `torch.compile`."""
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = task.precision != "float32"
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = task.execution.precision != "float32"
     torch.backends.cudnn.benchmark = True
     steps = {"eager": _train_step(task, compiled=False)}
     if compile:
         steps["compiled"] = _train_step(task, compiled=True)
         if DEVICE == "cuda":
             _warm_up(steps["compiled"])
-    return {(model, task.precision, f"PyTorch, {way}"): partial(_step_s, step, rounds) for way, step in steps.items()}
+    return {
+        (model, task.execution.precision, f"PyTorch, {way}"): partial(_step_s, step, rounds)
+        for way, step in steps.items()
+    }

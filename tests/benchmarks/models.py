@@ -11,9 +11,8 @@ from data_pipeline.appliances import APPLIANCES, THRESHOLDS_W
 from data_pipeline.labels import label
 from data_pipeline.sources import find_houses, layouts
 from experiments.engine.forward import Forward
-from experiments.engine.loop import Trainer
 from experiments.engine.members import Member, take
-from experiments.engine.step import compile_steps
+from experiments.engine.trainer import Trainer, compile_steps
 from experiments.evaluation import complexity
 from experiments.inference.model import Model
 from experiments.runs.plan import labelled_windows
@@ -33,14 +32,14 @@ def trainer_of(model, appliances=5, seeds=3, **settings):
 
 def prediction(name, samples, **settings):
     trainer = trainer_of(name, seeds=1, **settings)
-    model = Model(name, trainer.task, trainer.members, jax.device_get(trainer.start().variables), [])
+    model = Model(name, trainer.task, trainer.members, jax.device_get(trainer.init_states().variables), [])
     return partial(model.predict, [recording(np.arange(samples), np.random.default_rng(0).gamma(1, 500, samples))])
 
 
 def each_window(trainer, count):
-    states = trainer.start()
-    own = take(jax.device_get((states.variables, states.numbers)), 0)
-    return partial(Forward(trainer.task), *own, trainer.train.inputs, count)
+    states = trainer.init_states()
+    weights = take(jax.device_get((states.variables, states.hparams)), slice(1))
+    return partial(Forward.for_validation(trainer.task), weights, trainer.train.inputs, count)
 
 
 def arithmetic_s(task):
@@ -51,14 +50,16 @@ def arithmetic_s(task):
 
 def bare_step_s(trainer, rounds):
     """With its batches on the device already."""
-    steps, spread = trainer.task.steps_per_call, trainer.spread
-    order = np.stack([trainer.train.shuffled(seed, 0, steps, trainer.task.batch_size) for seed in spread.seeds])
-    states, batches = spread.scatter(trainer.start()), spread.put(trainer.train.batch(order))
-    compiled = compile_steps(trainer.task, 1, spread, states, batches)
+    steps, sharding = trainer.steps_per_call, trainer.sharding
+    order = np.stack(
+        [trainer.train.shuffled(seed, 0, steps, trainer.task.recipe.batch_size) for seed in sharding.batch_seeds]
+    )
+    states, batches = sharding.scatter(trainer.init_states()), sharding.put(trainer.train.batch(order))
+    compiled = compile_steps(trainer.task, 1, sharding, states, batches)
 
     def work():
         nonlocal states
-        states = jax.block_until_ready(compiled(states, spread.slots, batches, np.int32(steps)))[0]
+        states = jax.block_until_ready(compiled(states, sharding.batch_index, batches, np.int32(steps)))[0]
 
     return race([work], rounds)[0] / steps
 
@@ -77,6 +78,6 @@ def run(config, folder):
 
     for model in OTHERS:
         trainer = trainer_of(model, seeds=1, steps_per_epoch=8, batch_size=32)
-        (step_s,) = race([partial(trainer.train_epoch, trainer.start(), 1)], config.rounds)
+        (step_s,) = race([partial(trainer.train_epoch, trainer.init_states(), 1)], config.rounds)
         floor_s = 3 * 32 * arithmetic_s(trainer.task)
         row(f"`{model}`: one seed's step of 32", step_s / trainer.steps, "Its arithmetic", floor_s)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from data_pipeline.windows import in_batches
+from experiments.cpu_tuning import call_sizes
 from tests.benchmarks.models import arithmetic_s, each_window, prediction, trainer_of
 from tests.benchmarks.timing import race, row
 from tests.reference import bert_twin, rapc_twin
@@ -30,14 +31,14 @@ def compare(model, precision, config):
     steps, batch, predicted = (32, 128, 8192) if point else (-(-64 // config.bert_batch), config.bert_batch, 64)
     steps, predicted = max(round(steps * config.scale), 1), max(round(predicted * config.scale), 512 if point else 16)
     trainer = trainer_of(model, 5 if point else 1, steps_per_epoch=steps, batch_size=batch, precision=precision)
-    task, windows, states = trainer.task, trainer.train, trainer.start()
+    task, windows, states = trainer.task, trainer.train, trainer.init_states()
     autocast = partial(torch.autocast, "cpu", torch.bfloat16, enabled=precision == "bfloat16")
 
     def twins(compiled):
         made = [rapc_twin.Twin(task) if point else bert_twin.Twin(task) for _ in trainer.members]
         for twin in made if compiled else []:
             twin.compile()
-        return [(twin, torch.optim.Adam(twin.parameters(), task.learning_rate, fused=True)) for twin in made]
+        return [(twin, torch.optim.Adam(twin.parameters(), task.recipe.learning_rate, fused=True)) for twin in made]
 
     def train(pairs):
         for seed, (twin, optimiser) in enumerate(pairs):
@@ -52,7 +53,7 @@ def compare(model, precision, config):
     def predict(pairs):
         twin = pairs[0][0].eval()
         with torch.inference_mode(), autocast():
-            for index in in_batches(predicted, task.windows_per_call):
+            for index in in_batches(predicted, call_sizes(task.network()).windows):
                 window_w = torch.from_numpy(windows.inputs(index))
                 np.asarray((twin(window_w)[0] if point else twin(twin.standardise(window_w))).float())
 

@@ -9,7 +9,7 @@ from flax.traverse_util import flatten_dict
 from bertnilm import losses, masking
 from bertnilm.recurrent import Recurrent
 from data_pipeline.scaling import Scaling
-from experiments.engine.step import loss
+from experiments.engine.step import loss_fn
 from experiments.evaluation import complexity
 from experiments.tasks import task_named
 from experiments.tasks.bert import Bert
@@ -21,8 +21,9 @@ KEY = jax.random.key(0)
 
 
 def loss_and_gradients(task, variables, batch):
-    differentiate = jax.value_and_grad(lambda params: loss(task, params, variables, batch, KEY)[0])
-    return jax.jit(differentiate)(variables["params"])
+    differentiate = jax.value_and_grad(lambda params, batch: loss_fn(task, params, variables, batch, KEY)[0])
+    with task.execution.tuned_layers():
+        return jax.jit(differentiate)(variables["params"], batch)
 
 
 @pytest.mark.parametrize(
@@ -58,10 +59,10 @@ def test_forward_pass_loss_and_gradients_agree_with_the_twin(changes):
     twin.load_state_dict(as_torch(flatten_dict(variables["params"], sep=".")))
     outputs, _ = jax.jit(task.apply)(variables, batch.window_w)
     expected = twin(twin.standardise(torch.tensor(batch.window_w))).detach()
-    np.testing.assert_allclose(outputs["appliances"][..., 0], expected, atol=2e-5)
+    np.testing.assert_allclose(outputs["appliances"][..., 0] / FRIDGE.limit_w[0], expected, atol=2e-5)
 
     value, gradients = loss_and_gradients(task, variables, batch)
-    masked = task.corrupt(batch, jax.random.split(KEY)[0])
+    masked = task.recipe.mask_batch(task, jax.device_put(batch), jax.random.split(KEY)[0])
     true_w, on, chosen = (torch.tensor(np.array(array[..., 0])) for array in masked.targets[1:])
     expected = twin.loss(twin.standardise(torch.tensor(np.array(masked.window_w))), true_w, on, chosen)
     expected.backward()
@@ -88,14 +89,17 @@ def test_the_lstm_agrees_with_pytorchs():
 
 def test_micro_batches_leave_the_whole_batchs_gradient_unchanged():
     variables, batch = random_variables(SMALL), random_batch(SMALL, 8)
-    whole, pieces = (loss_and_gradients(replace(SMALL, micro_batch=size), variables, batch) for size in (0, 2))
+    whole, pieces = (
+        loss_and_gradients(SMALL.with_settings({"micro_batch": size}), variables, batch) for size in (0, 2)
+    )
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-6), whole, pieces)
 
 
 @pytest.mark.parametrize("convolution", [True, False])
 def test_gradients_are_finite_on_an_all_zero_window(convolution):
     """With zero weights too, both the pool and LayerNorm take the root of an exact 0."""
-    task = replace(SMALL, scaling=replace(FRIDGE, aggregate_mean_w=0.0), convolution=convolution, mask_share=0.01)
+    task = replace(SMALL, scaling=replace(FRIDGE, aggregate_mean_w=0.0), convolution=convolution)
+    task = task.with_settings({"mask_share": 0.01})
     batch = jax.tree.map(np.zeros_like, random_batch(task, 16))
     batch = batch._replace(targets=batch.targets._replace(known=~batch.targets.known))
     differentiate = jax.jit(lambda variables: loss_and_gradients(task, variables, batch))
@@ -136,11 +140,11 @@ def test_terms_and_clamping_by_hand():
 
 def test_electricity_pretrains_without_labels_and_hands_over_its_discriminator():
     task = replace(task_named("electricity"), scaling=FRIDGE, width=8, window=24)
-    first, batch = task.pretraining(), random_batch(task, 4)
+    first, batch = task.recipe.pretraining(task), random_batch(task, 4)
     pretrained, fresh = random_variables(first), random_variables(task, seed=1)
-    value = jax.jit(lambda batch: loss(first, pretrained["params"], pretrained, batch, KEY)[0])
+    value = jax.jit(lambda batch: loss_fn(first, pretrained["params"], pretrained, batch, KEY)[0])
     assert value(batch) == value(batch._replace(targets=random_batch(task, 4, seed=1).targets))
-    assert (first.epochs, task.epochs) == (10, 90) and task.corrupt(batch, KEY) is batch
-    adopted = task.adopt(fresh, pretrained)["params"]
+    assert (first.recipe.epochs, task.recipe.epochs) == (10, 90) and task.recipe.mask_batch(task, batch, KEY) is batch
+    adopted = task.recipe.load_pretrained(task, fresh, pretrained)["params"]
     assert adopted["block1"] is pretrained["params"]["discriminator"]["block1"]
     assert adopted["decoder"]["out"] is fresh["params"]["decoder"]["out"]

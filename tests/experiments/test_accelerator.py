@@ -6,28 +6,21 @@ from functools import partial
 import jax
 import numpy as np
 import pytest
-from jax.flatten_util import ravel_pytree
 
 from data_pipeline import scaling
 from data_pipeline.appliances import THRESHOLDS_W
 from data_pipeline.labels import label
-from data_pipeline.scaling import Scaling
-from experiments.engine import loop, state, step
+from data_pipeline.windows import Windows
+from experiments.cpu_tuning import sizes
+from experiments.engine import state, step, trainer
 from experiments.engine.members import Member, stack
 from experiments.inference.model import Model
 from experiments.runs.plan import labelled_windows
-from experiments.tasks import task_named
-from tests.making import random_batch, random_variables, recording
+from experiments.tasks import MODELS
+from rapc.layers import attention
+from tests.making import random_batch, random_variables, recording, small
 
-SMALL = {
-    "rapc": {"context": 20, "output_activation": "softplus"},
-    "rapc-dense": {"width": 2},
-    "bigru-bert": {"width": 8, "window": 16, "dropout_percent": 0},
-}
-
-
-def small(model, **settings):
-    return task_named(model).with_settings({"scaling": Scaling.nominal(2)} | SMALL[model] | settings)
+SEEDS = [Member(0), Member(1), Member(2)]
 
 
 @pytest.fixture
@@ -44,46 +37,76 @@ def plain_and_tuned(monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("model", SMALL)
-def test_the_plain_loss_and_gradients_equal_the_tuned_ones(plain_and_tuned, model):
-    task = small(model)
-    variables, batch = random_variables(task), random_batch(task, 8)
-
-    def differentiate():
-        objective = jax.value_and_grad(partial(step.loss, task), has_aux=True)
-        (loss, _), gradients = jax.jit(objective)(variables["params"], variables, batch, jax.random.key(0))
-        return float(loss), np.array(ravel_pytree(gradients)[0])
-
-    (plain_loss, plain), (tuned_loss, tuned) = plain_and_tuned(differentiate)
-    assert plain_loss == pytest.approx(tuned_loss, rel=1e-5)
-    assert np.linalg.norm(plain - tuned) < 1e-3 * np.linalg.norm(tuned)
-
-
 @pytest.mark.parametrize("model", ["rapc", "rapc-dense"])
-def test_many_rows_a_call_predict_what_one_row_a_call_does(plain_and_tuned, monkeypatch, model):
+def test_vmapped_members_and_many_rows_a_call_predict_what_one_of_each_does(plain_and_tuned, monkeypatch, model):
     task = small(model)
-    monkeypatch.setattr(type(task), "windows_joined", 2)
-    monkeypatch.setattr(type(task), "windows_per_call", 2)
-    variables = stack([random_variables(task, size=0.06 if model == "rapc" else 0.5)])
+    monkeypatch.setattr(type(task), "windows_per_row", 2)
+    monkeypatch.setitem(sizes.SIZES, type(task.network()), sizes.CallSizes(steps=1, windows=2))
+    variables = stack([random_variables(task, seed, size=0.06 if model == "rapc" else 0.5) for seed in (0, 1, 2)])
     bins = np.delete(np.arange(1300), slice(700, 720))
     house = recording(bins, np.random.default_rng(0).gamma(1, 700, len(bins)))
-    plain, tuned = plain_and_tuned(lambda: Model(model, task, [Member(0)], variables, []).predict([house])[0])
+    plain, tuned = plain_and_tuned(lambda: Model(model, task, SEEDS, variables, []).predict([house])[0])
     assert plain[0].tolist() == tuned[0].tolist() == list(range(len(bins)))
     np.testing.assert_allclose(plain[1], tuned[1], rtol=1e-3, atol=1e-3)
     assert tuned[1].std(axis=1).max() > 0.1
 
 
-@pytest.mark.parametrize(("precision", "stated"), [("float32", "HIGHEST"), ("tensorfloat32", "DEFAULT")])
-def test_three_seeds_lower_for_cuda_with_no_micro_batches_and_a_stated_precision(monkeypatch, precision, stated):
+def lowered_for_cuda(task):
+    """The StableHLO of the engine's call for three vmapped seeds, of up to two steps each."""
+    hparams = stack([member.all_hparams(task) for member in SEEDS])
+    states = jax.eval_shape(jax.vmap(partial(state.init_state, task)), np.arange(3, dtype=np.uint32), hparams)
+    batches = stack([stack([random_batch(task, 8)] * 2)] * 3)
+    three_seeds = jax.jit(partial(step.train_members, task, 3))
+    exported = jax.export.export(three_seeds, platforms=["cuda"])(states, np.arange(3), batches, np.int32(2))
+    return exported.mlir_module()
+
+
+# One loop is over the steps. Each pass of a recurrent layer has one forwards and one backwards.
+RECURRENT_PASSES = {"gru-bert": 1, "bigru-bert": 2, "gru": 4, "lstm": 4}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_three_seeds_lower_for_cuda_with_no_micro_batches_and_no_tuning(monkeypatch, model):
     monkeypatch.setenv("NILM_CPU_TUNING", "0")
-    task = small("bigru-bert", recurrence="none", precision=precision)
-    hparams = jax.tree.map(np.float32, task.numbers())
-    states = jax.eval_shape(jax.vmap(partial(state.start, task)), *stack([(np.uint32(0), hparams)] * 3))
-    three_seeds = jax.jit(jax.vmap(partial(step.step, task)))
-    text = jax.export.export(three_seeds, platforms=["cuda"])(states, stack([random_batch(task, 8)] * 3)).mlir_module()
-    products = re.findall(r"stablehlo.dot_general.*", text)
-    assert "stablehlo.while" not in text
-    assert len(products) > 30 and all(("HIGHEST" in product) == (stated == "HIGHEST") for product in products)
+    text = lowered_for_cuda(small(model, **({"muon": False} if model == "rapc-dense" else {})))
+    products = re.findall(r"stablehlo.(?:dot_general|convolution).*", text)
+    assert text.count("stablehlo.while") == 1 + 2 * RECURRENT_PASSES.get(model, 0)
+    assert "optimization_barrier" not in text
+    assert products and all("HIGHEST" in product for product in products)
+
+
+def test_tensorfloat32_leaves_the_precision_to_the_gpu(monkeypatch):
+    monkeypatch.setenv("NILM_CPU_TUNING", "0")
+    text = lowered_for_cuda(small("bert4nilm", precision="tensorfloat32"))
+    assert "stablehlo.dot_general" in text and "HIGHEST" not in text
+
+
+def test_vmapped_validation_equals_members_in_turn(plain_and_tuned):
+    house = label(recording(np.arange(400), np.random.default_rng(0).gamma(1, 700, 400)), THRESHOLDS_W, "raw")
+    task = small("gru-bert", scaling=scaling.measure([house], THRESHOLDS_W))
+    windows = Windows([house], task.geometry, 7)
+    states = jax.device_get(trainer.Trainer(task, SEEDS, windows).init_states())
+    states = states._replace(status=np.array([state.RUNNING, state.STOPPED, state.RUNNING]))
+    plain, tuned = plain_and_tuned(lambda: trainer.Trainer(task, SEEDS, windows).validate(states, windows))
+    np.testing.assert_allclose(plain, tuned, rtol=1e-5)
+    losses, _ = plain
+    assert np.isnan(losses[1]) and losses[0] != losses[2]
+
+
+def test_fused_attention_asks_for_cudnn_on_a_gpu_and_differs_only_by_rounding(monkeypatch):
+    exact, fused = small("bert4nilm"), small("bert4nilm", fused_attention=True)
+    variables, window_w = random_variables(exact, size=0.3), random_batch(exact, 4).window_w
+    attend, asked = jax.nn.dot_product_attention, []
+
+    def without_cudnn(query, key, value, implementation):
+        asked.append((implementation, query.dtype.name))
+        return attend(query, key, value)
+
+    monkeypatch.setattr(attention, "platform", lambda: "gpu")
+    monkeypatch.setattr(jax.nn, "dot_product_attention", without_cudnn)
+    exact_w, fused_w = (jax.jit(task.apply)(variables, window_w)[0]["appliances"] for task in (exact, fused))
+    assert asked == [("cudnn", "bfloat16")] * 2
+    assert 0 < np.linalg.norm(fused_w - exact_w) < 0.01 * np.linalg.norm(exact_w)
 
 
 def test_a_seeds_batches_do_not_depend_on_the_number_of_threads(monkeypatch):
@@ -91,8 +114,8 @@ def test_a_seeds_batches_do_not_depend_on_the_number_of_threads(monkeypatch):
     measured = scaling.measure([label(house, THRESHOLDS_W, "raw")], THRESHOLDS_W)
     task = small("rapc-dense", scaling=measured, steps_per_epoch=30, batch_size=2)
     windows = labelled_windows(task, [house], "train")
-    monkeypatch.setattr(loop, "batch_threads", lambda: 4)
-    (first, whole), (last, short) = loop.Trainer(task, [Member(3), Member(7)], windows).calls(epoch=2)
+    monkeypatch.setattr(trainer, "batch_threads", lambda: 4)
+    (first, whole), (last, short) = trainer.Trainer(task, [Member(3), Member(7)], windows).calls(epoch=2)
     assert (whole, short) == (25, 5)
     for row, seed in enumerate([3, 7]):
         steps = windows.shuffled(seed, 2, 30, 2)[None]

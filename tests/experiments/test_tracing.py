@@ -11,7 +11,8 @@ from data_pipeline.labels import label
 from data_pipeline.scaling import Scaling
 from data_pipeline.windows import Windows
 from experiments.engine.members import Member, stack
-from experiments.engine.step import loss
+from experiments.engine.recipe import Recipe
+from experiments.engine.step import loss_fn
 from experiments.runs import training
 from experiments.tasks.rapc import Rapc
 from experiments.tracing.probe import Probe
@@ -31,10 +32,13 @@ def test_the_plane_shows_section_3_4_under_the_users_weights(tmp_path):
 
 
 def test_norms_and_cosines_are_those_of_the_training_gradient():
-    task, rng = Rapc(Scaling.nominal(1), context=6, batch_size=64), np.random.default_rng(0)
+    task, rng = Rapc(Scaling.nominal(1), Recipe(batch_size=64), context=6), np.random.default_rng(0)
     house = recording(range(300), rng.gamma(0.6, 900, 300), fridge=rng.choice([0, 90], 300))
     windows = Windows([label(house, {"fridge": 50}, "raw")], task.geometry, 1)
-    variables, batch = random_variables(task, size=0.05), windows.batch(windows.shuffled(0, 0, 1, 64)[0])
+    variables, batch = (
+        random_variables(task, size=0.05),
+        jax.device_put(windows.batch(windows.shuffled(0, 0, 1, 64)[0])),
+    )
     rows = Probe(task, windows, 1)("rapc", [Member(0)], stack([variables]))
     value = rows.set_index(["measure", "region", "target", "term", "other"])["value"].sort_index()
 
@@ -43,7 +47,9 @@ def test_norms_and_cosines_are_those_of_the_training_gradient():
         alone = task.with_settings(
             dict(zip(("lambda_power", "lambda_res", "lambda_agg", "lambda_over"), weights, strict=True))
         )
-        return jax.grad(lambda params: loss(alone, params, variables, batch, jax.random.key(0))[0])(variables["params"])
+        return jax.grad(lambda params: loss_fn(alone, params, variables, batch, jax.random.key(0))[0])(
+            variables["params"]
+        )
 
     res, agg = gradient((0.0, 0.2, 0.0, 0.0)), gradient((0.0, 0.0, 0.3, 0.0))
     cosine = optax.tree.vdot(res, agg) / (optax.tree.norm(res) * optax.tree.norm(agg))

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 
 from data_pipeline.scaling import Scaling
-from experiments.engine.members import Member, stack
+from experiments.engine.members import Member, stack, take
 from experiments.evaluation import formulas
 from experiments.inference.model import Model
 from experiments.tasks.dense import RapcDense
@@ -36,18 +37,18 @@ def noise(count, seed=0):
 
 @given(floats(16, -1e4, 1e9), floats((16, 5), -50, 50), floats((16, 5), 0, 5e4))
 def test_any_states_and_levels_give_feasible_watts(aggregate_w, state, level_w):
-    found = jax.device_get(SHARE(aggregate_w, state, level_w, np.full((1, 5), 20, np.float32)))
-    watts, drawn_w = found["appliances"].astype(np.float64), np.maximum(aggregate_w, 0)
-    assert (watts >= 0).all() and (found["residual"] >= 0).all() and (watts.sum(axis=1) <= drawn_w).all()
-    np.testing.assert_allclose(watts.sum(axis=1) + found["residual"], drawn_w, rtol=1e-6, atol=1e-20)
+    outputs = jax.device_get(SHARE(aggregate_w, state, level_w, np.full((1, 5), 20, np.float32)))
+    watts, drawn_w = outputs["appliances"].astype(np.float64), np.maximum(aggregate_w, 0)
+    assert (watts >= 0).all() and (outputs["residual"] >= 0).all() and (watts.sum(axis=1) <= drawn_w).all()
+    np.testing.assert_allclose(watts.sum(axis=1) + outputs["residual"], drawn_w, rtol=1e-6, atol=1e-20)
 
 
 def test_sharing_by_hand():
     state, level_w = np.array([[3, 1, 0.5, -0.1]] * 2, np.float32), np.array([[900, 5, 50, 700]] * 2, np.float32)
-    found = share(np.array([2000, 500.0]), state, level_w, np.full((1, 4), 50.0))
-    np.testing.assert_allclose(found["appliances"], [[900, 50, 50, 0], [450, 25, 25, 0]], rtol=1e-5)
-    np.testing.assert_allclose(found["residual"], [1000, 0], atol=0.01)
-    assert found["on"][0, 0] == pytest.approx(1 / (1 + np.exp(-3)))
+    outputs = SHARE(np.array([2000, 500.0]), state, level_w, np.full((1, 4), 50.0))
+    np.testing.assert_allclose(outputs["appliances"], [[900, 50, 50, 0], [450, 25, 25, 0]], rtol=1e-5)
+    np.testing.assert_allclose(outputs["residual"], [1000, 0], atol=0.01)
+    assert outputs["on"][0, 0] == pytest.approx(1 / (1 + np.exp(-3)))
 
 
 def test_the_network_is_feasible_on_wild_input():
@@ -59,50 +60,55 @@ def test_the_network_is_feasible_on_wild_input():
 
 
 def test_losses_by_hand():
-    np.testing.assert_allclose(losses.state(np.log([3.0, 3]), np.array([1, 0])), -np.log([0.75, 0.25]), 1e-6)
-    np.testing.assert_allclose(losses.level(np.full(2, 500.0), np.full(2, 200.0), np.array([1, 0])), [1.5, 0])
+    np.testing.assert_allclose(losses.state(jnp.log(jnp.full(2, 3.0)), jnp.array([1, 0])), -np.log([0.75, 0.25]), 1e-6)
+    np.testing.assert_allclose(losses.level(jnp.full(2, 500.0), jnp.full(2, 200.0), jnp.array([1, 0])), [1.5, 0])
 
 
 def test_the_base_load_agrees_with_scipy():
     watts = noise(600)
     np.testing.assert_allclose(
-        excess(watts[None], 64, False)[0, 64:-64], (watts - ndimage.grey_opening(watts, 64))[64:-64]
+        excess(jnp.array(watts[None]), 64, False)[0, 64:-64], (watts - ndimage.grey_opening(watts, 64))[64:-64]
     )
     trailing = ndimage.minimum_filter1d(watts, 64, mode="nearest", origin=31)
-    np.testing.assert_allclose(excess(watts[None], 64, True)[0], watts - trailing)
+    np.testing.assert_allclose(excess(jnp.array(watts[None]), 64, True)[0], watts - trailing)
 
 
 @pytest.mark.parametrize(("period_s", "look_ahead_s"), [(8, None), (8, 0), (8, 64), (60, None), (60, 60)])
 def test_chunks_equal_one_pass_and_lose_no_sample(period_s, look_ahead_s):
-    own = model(period_s, look_ahead_s)
-    geometry, margin = own.task.geometry, 128 * own.task.network().grain
-    aggregate_w = noise(own.task.windows_joined * geometry.span + 777)
+    dense = model(period_s, look_ahead_s)
+    geometry, margin = dense.task.geometry, 128 * dense.task.network().total_stride
+    aggregate_w = noise(dense.task.windows_per_row * geometry.span + 777)
     times = np.r_[np.arange(len(aggregate_w)), 10**6]
-    blocks = list(own.estimates(recording(times, np.r_[aggregate_w, 300], period_s=period_s), 0))
+    blocks = list(dense.estimates(recording(times, np.r_[aggregate_w, 300], period_s=period_s)))
     assert np.concatenate([rows for rows, _ in blocks]).tolist() == list(range(len(times)))
-    whole = jax.jit(own.task.apply)(own.own(0)[0], np.pad(aggregate_w, margin, "edge")[None])[0]["state"]
-    chances = np.concatenate([found["on"] for _, found in blocks])[:-1]
+    whole = jax.jit(dense.task.apply)(take(dense.variables, 0), np.pad(aggregate_w, margin, "edge")[None])[0]["state"]
+    chances = np.concatenate([outputs["on"][0] for _, outputs in blocks])[:-1]
     np.testing.assert_allclose(chances, jax.nn.sigmoid(whole[0, margin:-margin]), atol=2e-5)
     assert chances.std(axis=0).min() > 0.01
 
 
 @pytest.mark.parametrize(("period_s", "look_ahead_s", "ahead"), [(8, 0, 0), (8, 20, 2), (8, 64, 8), (60, 60, 1)])
 def test_a_causal_model_uses_its_look_ahead_and_no_more(period_s, look_ahead_s, ahead):
-    own = model(period_s, look_ahead_s)
-    apply, before_w, first_moved = jax.jit(own.task.apply), noise(1024), []
+    dense = model(period_s, look_ahead_s)
+    apply, before_w, first_moved = jax.jit(dense.task.apply), noise(1024), []
     for cut in range(700, 765, 7):
         # One call each, as the rows of one batch may round differently.
         windows_w = (before_w, np.r_[before_w[:cut], noise(1024 - cut, cut)])
-        state = [np.array(apply(own.own(0)[0], window_w[None])[0]["state"][0]) for window_w in windows_w]
+        state = [np.array(apply(take(dense.variables, 0), window_w[None])[0]["state"][0]) for window_w in windows_w]
         first_moved.append(cut - (state[0] != state[1]).any(axis=1).argmax())
-    assert max(first_moved) == ahead == own.task.delay
+    assert max(first_moved) == ahead == dense.task.delay
 
 
 def test_fine_tuning_keeps_the_heads_of_shared_appliances():
     old, scaling = model(8, None), Scaling.nominal(2)
     task = replace(old.task, scaling=scaling)
-    adopted = task.adopt(random_variables(task, seed=1), old.own(0)[0] | {"columns": np.array([4, -1])})
+    adopted = task.recipe.load_pretrained(
+        task, random_variables(task, seed=1), take(old.variables, 0) | {"columns": np.array([4, -1])}
+    )
     window_w = noise(256)[None]
-    new, before = jax.jit(task.apply)(adopted, window_w)[0], jax.jit(old.task.apply)(old.own(0)[0], window_w)[0]
+    new, before = (
+        jax.jit(task.apply)(adopted, window_w)[0],
+        jax.jit(old.task.apply)(take(old.variables, 0), window_w)[0],
+    )
     np.testing.assert_allclose(new["state"][..., 0], before["state"][..., 4], rtol=1e-4, atol=1e-4)
     assert not np.allclose(new["state"][..., 1], before["state"][..., 4], atol=0.1)

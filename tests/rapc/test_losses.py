@@ -26,16 +26,22 @@ def test_weights_by_hand():
 def test_terms_by_hand():
     predicted_w, true_w = jnp.array([100.5, 300.0]), jnp.array([100.0, 200.0])
     assert losses.power(predicted_w, true_w, BOTH, jnp.array([2.0, 1.0])) == (2 * 0.125 + 99.5) / 2
-    assert losses.residual_label(350.0, true_w, BOTH) == 50 and losses.residual_label(250.0, true_w, BOTH) == 0
-    assert losses.residual(predicted_w, 20.0, 350.0, true_w, BOTH) == 29.5
-    assert losses.reconstruction(predicted_w, 20.0, 350.0) == 70.5
-    assert losses.overestimation(predicted_w, 350.0) == 50.5 and losses.overestimation(predicted_w, 500.0) == 0
+    assert (
+        losses.residual_label(jnp.array(350.0), true_w, BOTH) == 50
+        and losses.residual_label(jnp.array(250.0), true_w, BOTH) == 0
+    )
+    assert losses.residual(predicted_w, jnp.array(20.0), jnp.array(350.0), true_w, BOTH) == 29.5
+    assert losses.reconstruction(predicted_w, jnp.array(20.0), jnp.array(350.0)) == 70.5
+    assert (
+        losses.overestimation(predicted_w, jnp.array(350.0)) == 50.5
+        and losses.overestimation(predicted_w, jnp.array(500.0)) == 0
+    )
 
 
 def test_an_unmetered_appliance_is_unknown_and_joins_the_residual():
     predicted_w, true_w, known = jnp.array([100.0, 200.0]), jnp.array([100.0, 0.0]), jnp.array([True, False])
     assert losses.power(predicted_w, true_w, known, jnp.ones(2)) == 0
-    assert losses.residual(predicted_w, 50.0, 350.0, true_w, known) == 0
+    assert losses.residual(predicted_w, jnp.array(50.0), jnp.array(350.0), true_w, known) == 0
 
 
 @pytest.mark.parametrize(

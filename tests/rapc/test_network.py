@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,11 +7,11 @@ import pytest
 from flax.traverse_util import flatten_dict
 
 from data_pipeline.scaling import Scaling
-from experiments.engine.step import loss
+from experiments.engine.step import loss_fn
 from experiments.evaluation import complexity
 from experiments.tasks import task_named
 from experiments.tasks.rapc import Rapc
-from rapc import layers
+from rapc.model import RapcNet
 from tests.making import random_batch, random_variables
 
 
@@ -28,40 +30,32 @@ def test_baselines_have_the_sizes_of_table_9(model, parameters, flops):
     assert complexity.flops(task_named(model)) == pytest.approx(flops, rel=0.10)
 
 
-@pytest.mark.parametrize(
-    ("length", "channels", "taps", "stride", "dilation"),
-    [(11, 3, 7, 2, 1), (12, 3, 8, 2, 1), (9, 2, 3, 1, 4), (10, 1, 4, 1, 1), (10, 3, 1, 2, 1), (12, 2, 2, 4, 1)],
-)
-def test_the_convolution_and_its_gradients_equal_jaxs_own(length, channels, taps, stride, dilation):
-    def plain(x, kernel, stride, dilation):
-        return jax.lax.conv_general_dilated(x, kernel, (stride,), "SAME", None, (dilation,), ("NWC", "WIO", "NWC"))
-
-    rng = np.random.default_rng(0)
-    inputs = rng.normal(size=(2, length, channels)), rng.normal(size=(taps, channels, 4))
-    ours, theirs = (
-        jax.jit(jax.value_and_grad(lambda x, w, f=f: jnp.sin(f(x, w, stride, dilation)).sum(), (0, 1)))(*inputs)
-        for f in (layers.conv, plain)
-    )
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), ours, theirs)
-
-
 @pytest.mark.parametrize("context", [299, 150, 3])
 def test_windows_that_share_their_convolutions_equal_each_window_alone(context):
     """A softplus lets no output hide at 0 W."""
     task = Rapc(context=context, output_activation="softplus")
-    apply, variables = jax.jit(task.apply), random_variables(task, size=0.06)
-    row_w = np.random.default_rng(0).gamma(1, 700, task.geometry.length + 36).astype(np.float32)
-    alone = apply(variables, np.lib.stride_tricks.sliding_window_view(row_w, task.geometry.length))[0]
-    for name, shared in apply(variables, row_w[None])[0].items():
-        np.testing.assert_allclose(shared[0], alone[name][:, 0], rtol=1e-5)
-        assert np.ptp(shared[0], axis=0).min() > 1e-4 * shared.max()
+    network, variables, length = task.network(), random_variables(task, size=0.06), task.geometry.length
+    recordings = np.random.default_rng(0).normal(size=(2, length + 36)).astype(np.float32)
+    windows = np.lib.stride_tricks.sliding_window_view(recordings, length, axis=1).reshape(-1, length)
+    alone = jax.jit(partial(network.apply, train=False))(variables, windows)
+    together = jax.jit(partial(network.apply, method="predict_recording"))(variables, recordings)
+    for name, shared in together.items():
+        np.testing.assert_allclose(shared, alone[name].reshape(2, 37, *shared.shape[2:]), rtol=1e-5)
+        assert np.ptp(shared, axis=1).min() > 1e-4 * shared.max()
 
 
-def test_dropout_drops_its_share_with_no_pattern():
-    first, second = (np.array(layers.dropout(jnp.ones((500, 512)), 0.1, jax.random.key(k))) for k in (0, 1))
-    assert (first == 0).mean() == pytest.approx(0.1, abs=0.003) and first.mean() == pytest.approx(1, abs=0.003)
-    for other in (second, np.roll(first, 1, 0), np.roll(first, 1, 1)):
-        assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.01
+def test_sharing_takes_under_half_of_the_arithmetic():
+    task = Rapc()
+    traced = jax.make_jaxpr(task.predict)(random_variables(task), jnp.zeros((1, 599 + 511)))
+    assert 2 * complexity._multiply_adds(traced.jaxpr) < 0.5 * 512 * complexity.flops(task)
+
+
+def test_a_window_of_another_length_is_an_error():
+    network, variables = RapcNet(5), random_variables(Rapc())
+    with pytest.raises(ValueError, match=r"\[batch, 599\], not \[2, 610\].*predict_recording"):
+        network.apply(variables, jnp.zeros((2, 610)), False)
+    with pytest.raises(ValueError, match="599 or more"):
+        network.apply(variables, jnp.zeros((2, 598)), method="predict_recording")
 
 
 @pytest.mark.parametrize(
@@ -83,7 +77,7 @@ def test_forward_pass_loss_and_gradients_agree_with_the_twin(output_activation, 
     for ours, theirs in zip((outputs["appliances"], outputs["residual"]), twin.eval()(window_w), strict=True):
         np.testing.assert_allclose(ours[:, 0], theirs.detach(), rtol=1e-4)
 
-    differentiate = jax.jit(jax.value_and_grad(lambda *args: loss(task, *args), has_aux=True))
+    differentiate = jax.jit(jax.value_and_grad(lambda *args: loss_fn(task, *args), has_aux=True))
     (value, updated), gradients = differentiate(variables["params"], variables, batch, jax.random.key(0))
     expected = twin.train().loss(window_w, aggregate_w, true_w)
     expected.backward()

@@ -104,19 +104,19 @@ _GRU = {"input.kernel": "weight_ih", "input.bias": "bias_ih", "state_kernel": "w
 
 def as_torch(flat):
     """Flax's arrays by dotted name to PyTorch's names and layouts. Serves weights and gradients alike."""
+    flat = {name: np.array(value) for name, value in flat.items()}
+    for name in [name for name in flat if ".query." in name]:
+        parts = [flat.pop(name.replace("query", part)) for part in ("query", "key", "value")]
+        flat[name.replace("query", "query_key_value")] = np.concatenate(parts, axis=-1)
     converted = {}
     for name, value in flat.items():
-        value, name = np.array(value), name.removeprefix("embedding.").removeprefix("decoder.")
+        name = name.removeprefix("embedding.").removeprefix("decoder.")
         if name.startswith("gru."):
             _, direction, part = name.split(".", 2)
             name, value = f"gru.{_GRU[part]}_l0" + "_reverse" * (direction == "backward"), value.T
-        elif name == "conv.kernel":
-            value = value.T[:, None]
-        elif name == "deconv_kernel":
-            value = value.transpose(0, 2, 1)
+        elif name == "deconv.kernel":
+            value = value[::-1].transpose(1, 2, 0)
         elif name != "positions":
             value = value.T
-        if not name.startswith("gru."):
-            name = name.replace("_kernel", ".kernel").replace("_bias", ".bias")
-        converted[name.replace("kernel", "weight").replace("scale", "weight")] = torch.tensor(value)
+        converted[name.replace("kernel", "weight").replace("scale", "weight")] = torch.tensor(value.copy())
     return converted
