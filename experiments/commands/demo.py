@@ -1,14 +1,16 @@
-"""`nilm demo`."""
+"""`nilm demo`: a short training run that needs no data."""
 
 from experiments.commands.train import train
 from experiments.config import Demo, Train
 from experiments.progress import Progress, silent
 from experiments.storage.run_folder import Run
 
-# A fraction of the full recipe, so that a minute or two is enough.
-SETTINGS = {"steps_per_epoch": 250}
+
+def demo_config(config: Demo) -> Train:
+    """The run that the demo trains. It takes a fraction of the full recipe's steps, so a minute or two is enough."""
+    return Train(model="rapc-dense", epochs=4, settings={"steps_per_epoch": 250}, out=config.out)
 
 
 def demo(config: Demo, progress: Progress = silent) -> Run:
-    """Three seeds of RAPC-Dense on the embedded simulated houses."""
-    return train(Train(model="rapc-dense", epochs=4, settings=SETTINGS, out=config.out), progress)
+    """Train three seeds of RAPC-Dense on the embedded simulated houses, and score them on one that they never saw."""
+    return train(demo_config(config), progress)
