@@ -1,4 +1,4 @@
-"""Independent pieces of work, one after another or on a Dask cluster."""
+"""Running independent jobs, either one after another or on a Dask cluster."""
 
 from collections.abc import Callable, Sequence
 from contextlib import chdir
@@ -6,50 +6,69 @@ from pathlib import Path
 from typing import TypeVar
 
 from data_pipeline.errors import InputError
-from experiments.engine.compiling import keep_compilations, keeps_compilations
 from experiments.progress import Progress, silent
 
 Result = TypeVar("Result")
-Work = Callable[[Progress], Result]
+Job = Callable[[Progress], Result]
+
+_CONNECT_TIMEOUT_S = 10
 
 
-def _attempt(work: Work[Result], progress: Progress) -> Result | InputError:
+def each_of(jobs: Sequence[Job[Result]], cluster: str | None, progress: Progress) -> list[Result | InputError]:
+    """Run the jobs, and return each one's result or its error. A job that fails stops no other.
+
+    `cluster` is the address of a Dask scheduler. Without one, the jobs run in this process.
+    """
+    if cluster is None:
+        return [_attempt(job, progress) for job in jobs]
+    return _on_cluster(jobs, cluster, progress)
+
+
+def all_of(jobs: Sequence[Job[Result]], cluster: str | None, progress: Progress) -> list[Result]:
+    """Run the jobs, and return their results. Errors are raised together, once every job has had its turn."""
+    results, messages = [], []
+    for outcome in each_of(jobs, cluster, progress):
+        if isinstance(outcome, InputError):
+            messages.append(str(outcome))
+        else:
+            results.append(outcome)
+    if messages:
+        raise InputError("\n".join(dict.fromkeys(messages)))
+    return results
+
+
+def _attempt(job: Job[Result], progress: Progress) -> Result | InputError:
     try:
-        return work(progress)
+        return job(progress)
     except (InputError, OSError) as error:
         return InputError(str(error))
 
 
-def _on_worker(work: Work[Result], folder: Path, client_keeps_compilations: bool) -> Result | InputError:
-    """Relative paths must mean there what they mean to the client."""
-    if client_keeps_compilations:
-        keep_compilations()
-    with chdir(folder):
-        return _attempt(work, silent)
+def _on_worker(job: Job[Result], client_folder: Path) -> Result | InputError:
+    """A worker runs the job in the client's current folder, so that relative paths mean the same on both."""
+    with chdir(client_folder):
+        return _attempt(job, silent)
 
 
-def each_of(works: Sequence[Work[Result]], cluster: str | None, progress: Progress) -> list[Result | InputError]:
-    """Every piece's result, or its error. A piece that fails, or that kills its workers, stops no other."""
-    if cluster is None:
-        return [_attempt(work, progress) for work in works]
+def _on_cluster(jobs: Sequence[Job[Result]], address: str, progress: Progress) -> list[Result | InputError]:
     try:
         from distributed import Client, as_completed
     except ImportError:
         raise InputError('--cluster needs Dask. Install it with: pip install "nilmjax[dask]"') from None
     try:
-        client = Client(cluster, timeout=10, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError):
-        raise InputError(f"No Dask scheduler answers at {cluster}. Check the address.") from None
-    with client, progress("Working on the cluster", len(works)) as advance:
-        futures = [client.submit(_on_worker, work, Path.cwd(), keeps_compilations(), pure=False) for work in works]
+        raise InputError(f"No Dask scheduler answers at {address}. Check the address.") from None
+
+    with client, progress("Working on the cluster", len(jobs)) as advance:
+        futures = [client.submit(_on_worker, job, Path.cwd(), pure=False) for job in jobs]
         for _ in as_completed(futures, loop=client.loop):
             advance(1)
-        return [InputError(f"A task failed: {f.exception()!r}") if f.status == "error" else f.result() for f in futures]
-
-
-def all_of(works: Sequence[Work[Result]], cluster: str | None, progress: Progress) -> list[Result]:
-    """Raises the errors together, once every piece has had its turn."""
-    results = each_of(works, cluster, progress)
-    if errors := [str(result) for result in results if isinstance(result, InputError)]:
-        raise InputError("\n".join(dict.fromkeys(errors)))
-    return results  # type: ignore[return-value]
+        outcomes: list[Result | InputError] = []
+        for future in futures:
+            # A future fails if its job raised an unexpected error, or killed the workers that it ran on.
+            if future.status == "error":
+                outcomes.append(InputError(f"A task failed: {future.exception()!r}"))
+            else:
+                outcomes.append(future.result())
+        return outcomes

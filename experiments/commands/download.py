@@ -1,4 +1,4 @@
-"""`nilm download`."""
+"""`nilm download`: fetch a public data set from its publisher."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,4 +11,6 @@ from experiments.progress import Progress, silent
 def download(config: Download, progress: Progress = silent) -> Path:
     """Fetch, check and unpack a data set, and return its folder."""
     archive = archives.ARCHIVES[config.dataset]
-    return archives.fetch(replace(archive, url=config.url or archive.url), Path(config.out), progress)
+    if config.url:
+        archive = replace(archive, url=config.url)
+    return archives.fetch(archive, config.out, progress)

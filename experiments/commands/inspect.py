@@ -1,4 +1,6 @@
-"""`nilm inspect`."""
+"""`nilm inspect`: describe a data set or a meter's table, without any model."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ from data_pipeline.activations import ActivationFinder
 from data_pipeline.appliances import DEFAULT_THRESHOLD_W, THRESHOLDS_W
 from data_pipeline.hold import MAX_SILENCE_S
 from data_pipeline.labels import label
+from data_pipeline.notes import without_repeats
 from data_pipeline.recording import DAY_MS, Recording
 from data_pipeline.sources import data_notes, find_houses
 from experiments.config import Inspect
@@ -15,73 +18,108 @@ from experiments.progress import Progress, silent
 from experiments.reports.page import Page
 from experiments.reports.sheet import Sheet
 
+_WATT_SECONDS_PER_KWH = 3.6e6
 
-def _kwh(watts: np.ndarray, period_s: float) -> float:
-    return float(np.nansum(watts, dtype=np.float64)) * period_s / 3.6e6
-
-
-def _overview(recording: Recording, dated: bool) -> dict[str, str]:
-    row = {"House": recording.house, "Days with data": selection.available(recording) if dated else "undated"}
-    row |= {"Period (s)": f"{recording.period_s:g}", "Days covered": f"{recording.days:.1f}"}
-    if not len(recording):
-        return row
-    _, first_ms, end_ms = selection.span(recording)
-    row["Gaps"] = str(len(recording.segments) - 1)
-    if dated:
-        row["Days in gaps"] = f"{max((end_ms - first_ms) / DAY_MS - recording.days, 0):.1f}"
-    return row | {"Energy (kWh)": f"{_kwh(recording.aggregate_w, recording.period_s):,.1f}"}
+_GAPS_NOTE = f"A gap is an invalid reading, or a silence of {MAX_SILENCE_S} s or more. Days with data are UTC days."
+_APPLIANCES_NOTE = (
+    "Activations are counted as in `nilm disaggregate`. Time ON follows the labels of GRU+BERT's Table 2."
+)
+_NO_APPLIANCES_NOTE = "No appliance is metered. `nilm disaggregate` estimates them from the home's readings."
 
 
-def _appliances(recording: Recording) -> list[tuple]:
-    thresholds_w = {name: THRESHOLDS_W.get(name, DEFAULT_THRESHOLD_W) for name in recording.appliances}
-    on, rows = label(recording, thresholds_w, "cleaned").on, []
-    for name in recording.metered():
-        column = recording.appliances.index(name)
-        watts = recording.appliance_w[:, column]
-        known = ~np.isnan(watts)
-        kwh = _kwh(watts, recording.period_s)
-        share = kwh / _kwh(recording.aggregate_w[known], recording.period_s)
-        finder = ActivationFinder(name, thresholds_w[name], recording.period_s)
-        finder.add(recording.time_ms, watts)
-        rows.append((recording.house, name, kwh, share, len(finder.activations()), on[known, column].mean()))
-    return rows
+class ApplianceUse(NamedTuple):
+    """How much one appliance ran in one house, over the samples in which it was metered."""
+
+    house: str
+    appliance: str
+    kwh: float
+    share: float
+    """Its share of the aggregate's energy, from 0 to 1."""
+    activations: int
+    on_share: float
+    """The share of the samples in which it is ON, from 0 to 1."""
 
 
 def inspect(config: Inspect, progress: Progress = silent) -> Page:
-    """Describe the data. `data` has a row per house and appliance."""
+    """Describe each house and its appliances. The page's `data` has a row for each house and appliance."""
     houses = find_houses([config.path], reading=config.reading, ukdale_mains=config.ukdale_mains)
-    overviews, rows, notes, layouts_read = [], [], [], []
-    with progress("Reading", len(config.houses or houses)) as advance:
-        for spec in config.houses or [house.name for house in houses]:
-            house, extent = selection.find_house(houses, spec)
-            recording = selection.select(houses, spec, None) if extent else cache.load(house)
-            overviews.append(_overview(recording, house.dated))
-            rows += _appliances(recording)
+    specs = config.houses or [house.name for house in houses]
+    sheets, house_rows, uses, notes = [], [], [], []
+    with progress("Reading", len(specs)) as advance:
+        for spec in specs:
+            house, time_range = selection.find_house(houses, spec)
+            # `select` refuses a house that has no valid samples, but here that is worth showing.
+            recording = selection.select(houses, spec, period_s=None) if time_range else cache.load(house)
+            house_rows.append(_house_row(recording, house.dated))
+            uses += _appliance_uses(recording)
             notes += data_notes(houses, [recording])
             if recording.understood:
-                facts = pd.DataFrame(recording.understood, columns=["What", "As understood"])
-                layouts_read.append(Sheet(f"The readings of {recording.house}", facts, 2))
+                cells = pd.DataFrame(recording.understood, columns=["What", "As understood"])
+                sheets.append(Sheet(f"The readings of {recording.house}", cells, labels=2))
             advance(1)
-    data = pd.DataFrame(rows, columns=["house", "appliance", "kwh", "share", "activations", "on_share"])
-    forms = {
-        "house": "",
-        "appliance": "",
-        "kwh": ",.2f",
-        "share": ".1%",
-        "activations": ",",
-        "on_share": ".1%",
-    }
-    cells = pd.DataFrame({name: [format(value, form) for value in data[name]] for name, form in forms.items()})
-    cells.columns = pd.Index(["House", "Appliance", "Energy (kWh)", "Share of energy", "Activations", "Time ON"])
-    notes.append(
-        f"A gap is an invalid reading, or a silence of {MAX_SILENCE_S} s or more. Days with data are UTC days."
-    )
-    sheets = [*layouts_read, Sheet("Houses", pd.DataFrame(overviews), 2)]
-    if rows:
-        sheets.append(Sheet("Appliances", cells, 2))
-        notes.append(
-            "Activations are counted as in `nilm disaggregate`. Time ON follows the labels of GRU+BERT's Table 2."
-        )
+
+    sheets.append(Sheet("Houses", pd.DataFrame(house_rows), labels=2))
+    notes.append(_GAPS_NOTE)
+    if uses:
+        sheets.append(Sheet("Appliances", pd.DataFrame([_appliance_row(use) for use in uses]), labels=2))
+        notes.append(_APPLIANCES_NOTE)
     else:
-        notes.append("No appliance is metered. `nilm disaggregate` estimates them from the home's readings.")
-    return Page(str(config.path), list(dict.fromkeys(notes)), sheets, data=data)
+        notes.append(_NO_APPLIANCES_NOTE)
+    data = pd.DataFrame(uses, columns=list(ApplianceUse._fields))
+    return Page(str(config.path), without_repeats(notes), sheets, data=data)
+
+
+def _kwh(watts: np.ndarray, period_s: float) -> float:
+    return float(np.nansum(watts, dtype=np.float64)) * period_s / _WATT_SECONDS_PER_KWH
+
+
+def _house_row(recording: Recording, dated: bool) -> dict[str, str]:
+    row = {
+        "House": recording.house,
+        "Days with data": selection.available(recording) if dated else "undated",
+        "Period (s)": f"{recording.period_s:g}",
+        "Days covered": f"{recording.days:.1f}",
+    }
+    if len(recording) == 0:
+        return row
+    row["Gaps"] = str(len(recording.segments) - 1)
+    if dated:
+        _, first_ms, end_ms = selection.span(recording)
+        days_in_gaps = (end_ms - first_ms) / DAY_MS - recording.days
+        row["Days in gaps"] = f"{max(days_in_gaps, 0):.1f}"
+    row["Energy (kWh)"] = f"{_kwh(recording.aggregate_w, recording.period_s):,.1f}"
+    return row
+
+
+def _appliance_uses(recording: Recording) -> list[ApplianceUse]:
+    thresholds_w = {name: THRESHOLDS_W.get(name, DEFAULT_THRESHOLD_W) for name in recording.appliances}
+    is_on = label(recording, thresholds_w, "cleaned").on
+    uses = []
+    for name in recording.metered():
+        column = recording.appliances.index(name)
+        watts = recording.appliance_w[:, column]
+        is_metered = ~np.isnan(watts)
+        kwh = _kwh(watts, recording.period_s)
+        finder = ActivationFinder(name, thresholds_w[name], recording.period_s)
+        finder.add(recording.time_ms, watts)
+        use = ApplianceUse(
+            house=recording.house,
+            appliance=name,
+            kwh=kwh,
+            share=kwh / _kwh(recording.aggregate_w[is_metered], recording.period_s),
+            activations=len(finder.activations()),
+            on_share=is_on[is_metered, column].mean(),
+        )
+        uses.append(use)
+    return uses
+
+
+def _appliance_row(use: ApplianceUse) -> dict[str, str]:
+    return {
+        "House": use.house,
+        "Appliance": use.appliance,
+        "Energy (kWh)": f"{use.kwh:,.2f}",
+        "Share of energy": f"{use.share:.1%}",
+        "Activations": f"{use.activations:,}",
+        "Time ON": f"{use.on_share:.1%}",
+    }

@@ -1,7 +1,8 @@
-"""`nilm report`: runs side by side on the samples that they share."""
+"""`nilm report`: runs side by side, on the samples that they share."""
 
 from collections.abc import Sequence
-from pathlib import Path
+
+import pandas as pd
 
 from data_pipeline.errors import InputError
 from data_pipeline.files import write_text
@@ -12,51 +13,76 @@ from experiments.progress import Progress, silent
 from experiments.reports import figures, run_page
 from experiments.reports.ownership import check_html_out
 from experiments.reports.page import Page, Picture
-from experiments.reports.sheet import interval_cells, summarise
+from experiments.reports.sheet import Sheet, interval_cells, summarise
 from experiments.storage.predictions import Predictions
 from experiments.storage.run_folder import Run
 from experiments.storage.table_files import path_text
 
 
-def _notes(runs: Sequence[Run], names: Sequence[str], shared: Predictions) -> list[str]:
+def report(config: Report, progress: Progress = silent) -> Page:
+    """Compare runs and write one HTML file. The page's `data` holds every score, interval and paired difference."""
+    if not config.runs:
+        raise InputError("Name one or more run folders to compare.")
+    check_html_out(config.out, "--out")
+    runs = _by_name([Run(path) for path in dict.fromkeys(config.runs)])
+    shared = _shared_predictions(runs)
+    estimates = statistics.bootstrap(shared.with_always_off())
+    first_run = next(iter(runs.values()))
+    page = Page(
+        title=f"Comparison of {', '.join(runs)}",
+        notes=run_page.merged_notes(runs) + _method_notes(shared),
+        sheets=_sheets(estimates, baseline=shared.models[0], labels=first_run.metadata.identity.labels),
+        pictures=_pictures(shared),
+        data=estimates,
+    )
+    write_text(config.out, page.html())
+    return page
+
+
+def _by_name(runs: Sequence[Run]) -> dict[str, Run]:
+    """The runs by their folders' names or, if two of those are the same, by their whole paths."""
+    by_folder_name = {path_text(run.path.resolve().name): run for run in runs}
+    if len(by_folder_name) == len(runs):
+        return by_folder_name
+    return {path_text(run.path): run for run in runs}
+
+
+def _shared_predictions(runs: dict[str, Run]) -> Predictions:
+    """If two runs hold a model of the same name, every model's name starts with that of its run."""
+    models = []
+    for run in runs.values():
+        models += run.predictions.models
+    if len(set(models)) == len(models):
+        return join([("", run.predictions) for run in runs.values()])
+    return join([(f"{name}: ", run.predictions) for name, run in runs.items()])
+
+
+def _method_notes(shared: Predictions) -> list[str]:
     days = statistics.days_covered(shared)
     scope = f"Scored on the {len(shared.samples):,} samples ({days:.1f} days) that all runs share, averaged over seeds."
-    method = (
+    if not statistics.enough_days(shared):
+        return [scope, f"Too few days for confidence intervals: at least {statistics.MIN_DAYS} are needed."]
+    intervals = (
         f"Brackets hold {statistics.LEVEL:.0%} intervals from {statistics.RESAMPLES:,} resamples of whole days. "
         "They show how scores vary from day to day in these houses, not from house to house."
-        if statistics.enough_days(shared)
-        else f"Too few days for confidence intervals: at least {statistics.MIN_DAYS} are needed."
     )
-    return [*run_page.merged_notes(dict(zip(names, runs, strict=True))), scope, method]
+    return [scope, intervals]
 
 
-def report(config: Report, progress: Progress = silent) -> Page:
-    """Compare runs and write one HTML file. `data` holds every score, interval and paired difference."""
-    out, runs = Path(config.out), [Run(path) for path in dict.fromkeys(map(Path, config.runs))]
-    if not runs:
-        raise InputError("Name one or more run folders to compare.")
-    check_html_out(out, "--out")
-    models = [model for run in runs for model in run.predictions.models]
-    names = [path_text(run.path.resolve().name) for run in runs]
-    names = names if len(set(names)) == len(names) else [path_text(run.path) for run in runs]
-    prefixes = [""] * len(runs) if len(set(models)) == len(models) else [f"{name}: " for name in names]
-    shared = join([(prefix, run.predictions) for prefix, run in zip(prefixes, runs, strict=True)])
-    estimates = statistics.bootstrap(shared.with_always_off())
-    shown, first = run_page.appliance_metrics(runs[0].metadata.identity.labels), shared.models[0]
-    differences = interval_cells(
-        estimates[estimates["model"] != first], "difference", "difference_low", "difference_high", "+"
-    )
-    sheets = run_page.score_sheets(interval_cells(estimates), shown, "")
-    sheets += run_page.score_sheets(differences, shown, f": paired difference from {first}")
-    summary = summarise(metrics.score(shared), ["model", "appliance"])
-    pictures = [
-        Picture(
-            "bars",
-            "Whiskers are deviations over seeds.",
-            figures.bars(summary[summary["appliance"] != metrics.JOINT], ["mae", "f1"]),
-        ),
-        Picture("traces", run_page.TRACES, figures.traces(dict.fromkeys(shared.metered, shared))),
+def _sheets(estimates: pd.DataFrame, baseline: str, labels: str) -> list[Sheet]:
+    """Every model's scores, and then the other models' differences from the `baseline` model."""
+    shown_metrics = run_page.appliance_metrics(labels)
+    scores = interval_cells(estimates)
+    others = estimates[estimates["model"] != baseline]
+    differences = interval_cells(others, value="difference", low="difference_low", high="difference_high", sign="+")
+    return [
+        *run_page.score_sheets(scores, shown_metrics, suffix=""),
+        *run_page.score_sheets(differences, shown_metrics, suffix=f": paired difference from {baseline}"),
     ]
-    page = Page(f"Comparison of {', '.join(names)}", _notes(runs, names, shared), sheets, pictures, estimates)
-    write_text(out, page.html())
-    return page
+
+
+def _pictures(shared: Predictions) -> list[Picture]:
+    summary = summarise(metrics.score(shared), ["model", "appliance"])
+    bars = figures.bars(summary[summary["appliance"] != metrics.JOINT], ["mae", "f1"])
+    traces = figures.traces(dict.fromkeys(shared.metered, shared))
+    return [Picture("bars", "Whiskers are deviations over seeds.", bars), Picture("traces", run_page.TRACES, traces)]

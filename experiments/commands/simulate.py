@@ -1,4 +1,4 @@
-"""`nilm simulate`."""
+"""`nilm simulate`: write simulated houses in the layout of a public data set."""
 
 from pathlib import Path
 
@@ -9,4 +9,4 @@ from experiments.progress import Progress, silent
 
 def simulate(config: Simulate, progress: Progress = silent) -> Path:
     """Write simulated houses, and return their folder."""
-    return layouts.write(Path(config.out), config.layout, config.houses, config.days, config.start, config.seed)
+    return layouts.write(config.out, config.layout, config.houses, config.days, config.start, config.seed)

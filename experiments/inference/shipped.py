@@ -1,48 +1,84 @@
-"""The weights that come with the package, and any other model that a user names."""
+"""Finding a model: among the weights that come with the package, or at a path that the user names.
+
+A *set* is a model for one sampling period, either causal or not. A *library* is a folder that holds such sets under
+the names in `SETS`. The package ships one library, and `nilm weights` writes others.
+"""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from data_pipeline.errors import InputError
-from experiments.engine.checkpoints import MARKER
+from data_pipeline.notes import without_repeats
+from experiments.engine import checkpoints
 from experiments.inference.model import Model
 from experiments.storage.run_folder import Run, is_run_folder
 
+
+class WeightSet(NamedTuple):
+    """What a set of weights was trained for."""
+
+    period_s: float
+    causal: bool
+    """Whether it looks only `LOOK_AHEAD_S` into the future, as a stream needs."""
+
+
 FOLDER = Path(__file__).with_name("weights")
-# REDD states no licence, so nothing that is shipped may come from it.
+# The data sets that the shipped weights learnt from. REDD states no licence, so nothing shipped may come from it.
 DATASETS = ("refit", "ukdale")
-FAST_S, SLOW_S = 10.0, 60.0
+FAST_S = 10.0
+SLOW_S = 60.0
 LOOK_AHEAD_S = 60
-# Each set's period, and whether it is causal.
-SETS = {"10s": (FAST_S, False), "60s": (SLOW_S, False), "10s-causal": (FAST_S, True), "60s-causal": (SLOW_S, True)}
+SETS = {
+    "10s": WeightSet(FAST_S, causal=False),
+    "60s": WeightSet(SLOW_S, causal=False),
+    "10s-causal": WeightSet(FAST_S, causal=True),
+    "60s-causal": WeightSet(SLOW_S, causal=True),
+}
+
+_SHIPPED_NOTE = (
+    "These are estimates. The weights learnt from 20 UK homes, and can take a freezer for a fridge, or an oven, dryer "
+    "or heat pump for a wet appliance. The model card gives their accuracy."
+)
 
 
 def is_library(path: Path | None) -> bool:
-    """Whether this is a folder of sets, as `nilm weights` writes. No path is the shipped sets."""
+    """Whether this is a folder of sets. None stands for the shipped one."""
     return path is None or any((Path(path) / name).is_dir() for name in SETS)
 
 
+def _set_name(period_s: float, causal: bool) -> str:
+    """The name of the set for readings that come every `period_s`."""
+    wanted = WeightSet(FAST_S if period_s <= FAST_S else SLOW_S, causal)
+    return next(name for name, weight_set in SETS.items() if weight_set == wanted)
+
+
 def locate(path: Path | None, period_s: float, causal: bool = False) -> Path:
-    """The checkpoint of a run or, in a folder of sets, of the set for this period."""
+    """The checkpoint that `path` stands for.
+
+    `path` is a checkpoint, a run folder, a library, or None for the shipped library. In a library, `period_s` and
+    `causal` choose the set.
+    """
     path = FOLDER if path is None else Path(path)
     if is_library(path):
-        path /= next(name for name, own in SETS.items() if own == (FAST_S if period_s <= FAST_S else SLOW_S, causal))
+        path = path / _set_name(period_s, causal)
     elif causal:
         raise InputError("--causal chooses among sets of weights. A run is causal if it was trained with look_ahead_s.")
     if not path.exists():
         raise InputError(f"There is no model at {path}. Name a run folder written by `nilm train`.")
-    return path if (path / MARKER).exists() else Run(path).file("model")
+    if (path / checkpoints.MARKER).exists():
+        return path
+    return Run(path).file("model")
 
 
 def open_model(path: Path | None, period_s: float, causal: bool = False) -> Model:
+    """Load the model that `locate` finds."""
     return Model.load(locate(path, period_s, causal))
 
 
 def notes(path: Path | None, model: Model) -> list[str]:
     """What a reader of the estimates must be told about this model, which was opened from `path`."""
     if path is None:
-        return [
-            "These are estimates. The weights learnt from 20 UK homes, and can take a freezer for a fridge, or an "
-            "oven, dryer or heat pump for a wet appliance. The model card gives their accuracy."
-        ]
+        return [_SHIPPED_NOTE]
     run_notes = Run(path).metadata.model_notes if is_run_folder(Path(path)) else []
-    return list(dict.fromkeys([*run_notes, *(model.dead_notes or [])]))
+    dead_notes = model.dead_notes or []
+    return without_repeats([*run_notes, *dead_notes])
