@@ -33,7 +33,11 @@ from .data_types import Reading as Reading
 from .data_types import Scaling as Scaling
 from .data_types import Targets as Targets
 from .engine.compiling import keep_compilations as keep_compilations
+from .engine.execution import Execution as Execution
+from .engine.recipe import Recipe as Recipe
 from .engine.task import Task as Task
+from .engine.types import Outputs as Outputs
+from .engine.types import Variables as Variables
 from .reports.page import Page as Page
 from .storage.run_folder import Run as Run
 from .tasks import MODELS as MODELS

@@ -5,6 +5,8 @@ from dataclasses import fields, replace
 from functools import cache
 from typing import Any, ClassVar, Self, get_type_hints
 
+from data_pipeline.errors import InputError
+
 # A task's fields that hold more settings, and the one field that is no setting at all.
 PARTS = ("recipe", "execution")
 NOT_SETTINGS = ("scaling", *PARTS)
@@ -12,7 +14,13 @@ NOT_SETTINGS = ("scaling", *PARTS)
 
 @cache
 def _type_hints(owner: Hashable) -> dict[str, Any]:
-    return get_type_hints(owner)
+    try:
+        return get_type_hints(owner)
+    except NameError as error:
+        raise InputError(
+            f"The types of the settings of {owner} cannot be resolved: {error}. "
+            "Define or import that name at the top level of the class's module."
+        ) from None
 
 
 def _setting_types(holder: Any) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from experiments.engine.task import Task
 from experiments.engine.types import Variables
 from experiments.formats import check_format, former_settings
 from experiments.progress import Progress, silent
+from experiments.setting_values import from_json, to_json
 from experiments.tasks import task_named
 
 MAX_PERIOD_S = 3600
@@ -59,7 +60,7 @@ class Model:
             raise InputError(f"{path} holds something other than a model. Choose another name.")
         metadata = {
             "model": self.name,
-            "settings": self.task.settings(),
+            "settings": to_json(self.task.settings()),
             "scaling": asdict(self.task.scaling),
             "members": [member.to_json() for member in self.members],
             "history": self.history,
@@ -85,11 +86,12 @@ class Model:
     @classmethod
     def _from_stored(cls, arrays: dict[str, np.ndarray], metadata: dict[str, Any]) -> Self:
         name, stored_format = metadata["model"], metadata["format"]
-        settings = former_settings(name, stored_format) | metadata["settings"]
+        task = task_named(name)
+        settings = former_settings(name, stored_format) | from_json(metadata["settings"], task.setting_types())
         arrays = {path: array.astype(np.float32) for path, array in arrays.items()}
         return cls(
             name=name,
-            task=task_named(name).with_settings(settings | {"scaling": Scaling(**metadata["scaling"])}),
+            task=task.with_settings(settings | {"scaling": Scaling(**metadata["scaling"])}),
             members=[Member.from_json(member) for member in metadata["members"]],
             variables=unflatten_dict(migrations.upgrade_variables(arrays, stored_format), sep="/"),
             history=metadata["history"],

@@ -21,16 +21,6 @@ _POSITIVE_SETTINGS = ("epochs", "batch_size", "stride", "val_stride", "learning_
 _STORABLE_TYPES = "booleans, numbers, strings, None, Literal, Enum and tuples of these"
 
 
-def _setting_types(task: Task) -> dict[str, Any]:
-    try:
-        return task.setting_types()
-    except NameError as error:
-        raise InputError(
-            f"The types of {type(task).__name__}'s settings cannot be resolved: {error}. "
-            "Define or import that name at the top of the class's module."
-        ) from None
-
-
 def _checked_value(name: str, value: Any, setting_type: Any, signed: bool = False, positive: bool = False) -> Any:
     """The value as its type. A number must be finite, and above 0 if `positive`, or else 0 or more unless `signed`."""
     expected = describe(setting_type)
@@ -63,7 +53,7 @@ def _is_users_setting(task: Task, name: str) -> bool:
 def checked(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
     """The given settings, each as the type that the task declares. Raises `InputError` for a wrong name or value."""
     current = task.settings()
-    setting_types = _setting_types(task)
+    setting_types = task.setting_types()
     settings = {}
     for name, value in given.items():
         if name not in current:
@@ -84,12 +74,14 @@ def checked_hparams(task: Task, given: Mapping[str, Any]) -> dict[str, float]:
     for name in hparams:
         if name not in traced:
             raise InputError(f"{name} is fixed when a run is compiled. These can vary: {', '.join(traced)}.")
+    # A task checks its own limits as it is made, which it cannot do later, when these values are traced.
+    task.with_settings(hparams)
     return hparams
 
 
 def check_storable(task: Task) -> None:
     """Refuse a task that would not come back the same from its run folder, where settings are stored as JSON."""
-    setting_types = _setting_types(task)
+    setting_types = task.setting_types()
     for name, value in task.settings().items():
         if not survives_storage(value, setting_types[name]):
             raise InputError(

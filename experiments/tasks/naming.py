@@ -52,10 +52,9 @@ def register(task: Task) -> str:
         _, named_settings = MODELS[name]
         MODELS[name] = (type(task), named_settings)
 
-    rebuilt = task_named(name).with_settings(task.settings() | {"scaling": task.scaling})
-    if rebuilt != task:
+    if task_named(name).setting_owners() != task.setting_owners():
         raise InputError(
-            f"This {type(task).__name__} differs from its class in more than its settings, so a run could not store "
-            "it. Make that change in a subclass."
+            f"This {type(task).__name__} has another class of recipe or execution than its default. A run stores "
+            "only a model's name and settings, so make that class the default in a subclass of the task."
         )
     return name

@@ -16,10 +16,12 @@ import numpy as np
 import pytest
 
 from experiments.cli.main import parse
+from experiments.inference.model import Model
 from experiments.runs import settings
 from experiments.runs.plan import plan
-from experiments.tasks.bert import Bert
+from experiments.tasks.bert import Bert, MaskedRecipe
 from experiments.tasks.rapc import Rapc
+from tests.making import lighten
 
 
 class Norm(enum.Enum):
@@ -40,7 +42,7 @@ class Layers(nn.Module):
 @dataclass(frozen=True)
 class Mine(nilmjax.Task):
     weight: float = 1.0
-    """Of the only term, up to 100%."""
+    """Of the only term, up to 100%. Can be swept. (default: 1.0)"""
     offset: float = 0.0
     depth: int = 1
     biased: bool = True
@@ -194,6 +196,8 @@ def test_a_sweeps_labels_keep_the_spelling_of_its_values(config):
         ({"thresholds": {"fridge": 0}}, "fridge must be a number above 0"),
         ({"seeds": [0.5]}, "--seeds needs"),
         ({"epochs": 1.5}, "epochs must be a whole number"),
+        ({"model": "gru-bert", "sweep": {"dropout_percent": [10, 100]}}, "dropout_percent must be under 100"),
+        ({"model": Rapc(recipe=MaskedRecipe())}, "another class of recipe"),
         ({"model": Mine}, "an instance of a Task"),
         ({"model": Rapc(lambda_agg=-1.0)}, "lambda_agg must be a number of 0 or more"),
     ],
@@ -222,6 +226,37 @@ def test_two_classes_cannot_share_a_name(config):
         plan(replace(config, model=Mine()))
 
 
+def test_a_users_task_is_swept_stored_resumed_and_reopened(config, tmp_path, monkeypatch):
+    lighten(monkeypatch)
+    task = Mine(widths=(3, 2), norm=Norm.L2, suffix="none", recipe=nilmjax.Recipe(epochs=1, steps_per_epoch=2))
+    config = replace(config, model=task, sweep={"weight": [1, 2]})
+    run = nilmjax.train(config)
+    assert list(run.metrics["model"].unique()) == ["Mine[weight=1]", "Mine[weight=2]", "always-off"]
+    # Adam's steps do not depend on the loss's scale, so twice the weight gives twice the loss.
+    once, twice = run.history["val_loss"]
+    assert twice == pytest.approx(2 * once, rel=1e-3)
+
+    # A new process does not know the class, and the run holds no code to find it by.
+    del nilmjax.MODELS["Mine"]
+    with pytest.raises(nilmjax.InputError, match=r"no model Mine.*nilmjax.MODELS\['Mine'\] ="):
+        nilmjax.evaluate(nilmjax.Evaluate(run=run.path, test="3", out=tmp_path / "scores"))
+    assert nilmjax.train(config).metrics.equals(run.metrics)
+    reopened = Model.load(run.path / "model").task
+    assert replace(reopened, scaling=task.scaling) == task
+    with pytest.raises(nilmjax.InputError, match="differs in settings"):
+        nilmjax.train(replace(config, model=replace(task, norm=Norm.L1)))
+
+
+def test_a_type_that_cannot_be_resolved_gets_a_message(config):
+    @dataclass(frozen=True)
+    class Unresolved(Mine):
+        shape: NotImported = 1
+
+    nilmjax.MODELS["unresolved"] = (Unresolved, {})
+    with pytest.raises(nilmjax.InputError, match="NotImported"):
+        plan(replace(config, model="unresolved"))
+
+
 def help_text(line, capsys):
     with pytest.raises(SystemExit, match="0"):
         parse(line.split())
@@ -234,7 +269,7 @@ def test_help_lists_a_models_settings_after_the_flags(command, capsys):
     text = help_text(f"{command} mine --help", capsys)
     assert text.index("--fine-tune") < text.index("The settings of mine.")
     for line in (
-        "weight=FLOAT Of the only term, up to 100%.",
+        "weight=FLOAT Of the only term, up to 100%. Can be swept. (default: 1.0)",
         "depth=INT (default: 4)",
         "clip=FLOAT|none (default: none)",
         "norm={L1,L2} (default: L1)",
