@@ -24,7 +24,7 @@ MAX_TRACED_MODELS = 4
 _KEPT_EPOCH_STYLE: dict[str, Any] = {"marker": "o", "linestyle": "none", "color": "black", "markerfacecolor": "none"}
 _PUBLISHED_STYLE: dict[str, Any] = {"linestyle": "none", "color": "black", "markerfacecolor": "white"}
 
-_MODEL_HATCHES = ("", "///", "...", "\\\\\\", "xxx")
+_HATCHES = ("", "///", "...", "\\\\\\", "xxx")
 _ALWAYS_OFF_BAR_COLOUR = "#d0d0d0"
 # The width of a bar chart in inches grows with its bars, beside a margin for its labels.
 _MIN_BARS_WIDTH = 6.5
@@ -86,17 +86,8 @@ def _draw_metric(ax: Axes, metric: str, summary: pd.DataFrame, published: pd.Dat
     appliances = list(summary["appliance"].unique())
     for index, model in enumerate(models):
         ours = _by_appliance(summary, model, metric, appliances)
-        x = grouped_bars(
-            ax,
-            ours["value"],
-            ours["deviation"],
-            index=index,
-            count=len(models),
-            fill=0.92,
-            color=_ALWAYS_OFF_BAR_COLOUR if model == ALWAYS_OFF else colour(index),
-            hatch=_MODEL_HATCHES[index % len(_MODEL_HATCHES)],
-            label=model,
-        )
+        bar_colour = _ALWAYS_OFF_BAR_COLOUR if model == ALWAYS_OFF else colour(index)
+        x = grouped_bars(ax, ours, index, len(models), fill=0.92, hatches=_HATCHES, color=bar_colour, label=model)
         if published is not None:
             published_values = _by_appliance(published, model, metric, appliances)["value"]
             if published_values.notna().any():

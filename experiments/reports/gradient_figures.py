@@ -29,7 +29,7 @@ ALL_REGIONS = "all"
 """The `region` that covers every sample."""
 MAX_SEEDS_OVER_TIME = 5
 
-_TERM_HATCHES = ("", "///", "...", "xxx")
+_HATCHES = ("", "///", "...", "xxx")
 # A panel's height in inches grows with its rows, beside a margin for its title and labels.
 _HEIGHT_PER_LAYER = 0.22
 _LAYERS_MARGIN = 1.2
@@ -76,18 +76,9 @@ def outputs(rows: pd.DataFrame) -> Figure:
     for ax, target in zip(axes, targets, strict=True):
         for index, term in enumerate(terms):
             term_rows = gradients[(gradients["target"] == target) & (gradients["term"] == term)]
-            over_seeds = term_rows.groupby("region")["value"].agg(["mean", "std"]).reindex(list(region_labels))
-            grouped_bars(
-                ax,
-                over_seeds["mean"],
-                over_seeds["std"],
-                index=index,
-                count=len(terms),
-                fill=0.9,
-                color=colour(index),
-                hatch=_TERM_HATCHES[index % len(_TERM_HATCHES)],
-                label=term,
-            )
+            over_seeds = term_rows.groupby("region")["value"].agg(value="mean", deviation="std")
+            over_seeds = over_seeds.reindex(list(region_labels))
+            grouped_bars(ax, over_seeds, index, len(terms), fill=0.9, hatches=_HATCHES, color=colour(index), label=term)
         ax.axhline(0, color="black", linewidth=0.8)
         ax.set_xticks(range(len(region_labels)), [label.replace(" ", "\n") for label in region_labels.values()])
         ax.set(title=f"{target} output", xlabel="Region (share of samples)", ylabel="Mean gradient per unit of output")

@@ -5,6 +5,7 @@ repeats what the colour says, so that a figure also works in black and white.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
@@ -78,21 +79,23 @@ def legend(figure: Figure, columns: int = 5) -> None:
 
 
 def grouped_bars(
-    ax: Axes, values: pd.Series, deviations: pd.Series, *, index: int, count: int, fill: float, **bar_style: Any
+    ax: Axes, series: pd.DataFrame, index: int, count: int, *, fill: float, hatches: Sequence[str], **bar_style: Any
 ) -> np.ndarray:
     """Draws one series of a grouped bar chart, with whiskers, and returns the x of its bars.
 
-    The groups stand at x = 0, 1, 2 and so on. Each has `count` places for bars, and this series takes place `index`. A
-    bar fills the share `fill` of its place. `bar_style` goes to `Axes.bar`.
+    `series` has a row for each group, with a `value` and its `deviation`. The groups stand at x = 0, 1, 2 and so on.
+    Each has `count` places for bars, and this series takes place `index`, which also chooses among the `hatches`. A bar
+    fills the share `fill` of its place. `bar_style` goes to `Axes.bar`.
     """
     place_width = _GROUP_WIDTH / count
-    x = np.arange(len(values)) + (index + 0.5) * place_width - _GROUP_WIDTH / 2
+    x = np.arange(len(series)) + (index + 0.5) * place_width - _GROUP_WIDTH / 2
     ax.bar(
         x,
-        values,
+        series["value"],
         width=fill * place_width,
-        yerr=deviations,
+        yerr=series["deviation"],
         error_kw={"linewidth": _WHISKER_LINE_WIDTH},
+        hatch=hatches[index % len(hatches)],
         # The edge's colour is also the hatching's.
         edgecolor="white",
         linewidth=0,
