@@ -1,7 +1,6 @@
-"""`nilm crossval`: leave one house out."""
+"""`nilm crossval`: leave-one-house-out cross-validation."""
 
 from dataclasses import fields
-from pathlib import Path
 
 import pandas as pd
 
@@ -14,32 +13,67 @@ from experiments.progress import Progress, silent
 from experiments.reports import run_page
 from experiments.reports.page import Page, check_out
 from experiments.reports.sheet import interval_cells, metric_sheet, summarise, with_cells
-from experiments.runs import earlier, plan
+from experiments.runs import earlier
+from experiments.runs.plan import Plan, plan
+from experiments.runs.splits import open_data
 from experiments.runs.training import run_plan
-from experiments.storage import run_folder
+from experiments.storage.run_folder import Run, check_same
+
+_FILE_STEM = "crossval"
+_MIN_HOUSES = 3
+
+
+def crossval(config: Crossval, progress: Progress = silent) -> Page:
+    """Train one run for each house, and summarise the scores across houses. `data` holds every fold's metrics."""
+    check_out(config.out, _FILE_STEM)
+    runs = {}
+    for house, planned in _checked_plans(_folds(config)).items():
+        runs[house] = run_plan(planned.with_samples(), planned.config.out, progress)
+    page = _summary(config, runs)
+    page.save(config.out, _FILE_STEM)
+    return page
 
 
 def _folds(config: Crossval) -> dict[str, Train]:
-    on_disk = plan.open_data(config.data, [], config.reading)
-    names = [selection.find_house(on_disk, spec)[0].name for spec in config.houses]
-    if len(names) < 3 or len(set(names)) < len(names):
+    """Each fold's command, by its test house. The next house in the list validates, and the others train."""
+    available = open_data(config.data, appliances=[], reading=config.reading)
+    names = [selection.find_house(available, spec)[0].name for spec in config.houses]
+    if len(names) < _MIN_HOUSES or len(set(names)) < len(names):
         raise InputError("--houses needs three or more different houses: one each to test, validate and train on.")
-    recipe = {field.name: getattr(config, field.name) for field in fields(TrainingFlags)}
+    shared_flags = {field.name: getattr(config, field.name) for field in fields(TrainingFlags)}
     folds = {}
-    for place, name in enumerate(names):
-        test, val, *training = (*config.houses[place:], *config.houses[:place])
-        out = Path(config.out) / f"without-{name.replace('/', '-')}"
-        folds[name] = Train(**recipe, train=tuple(training), val=(val,), test=(test,), out=out)
+    for index, name in enumerate(names):
+        test, val, *training = config.houses[index:] + config.houses[:index]
+        out = config.out / f"without-{name.replace('/', '-')}"
+        folds[name] = Train(**shared_flags, train=tuple(training), val=(val,), test=(test,), out=out)
     return folds
 
 
-def _summary(config: Crossval, runs: dict[str, run_folder.Run]) -> Page:
+def _checked_plans(folds: dict[str, Train]) -> dict[str, Plan]:
+    """Plan every fold and check its folder, so that a mistake shows before any fold trains.
+
+    Each fold holds all the houses, so the plans wait without their samples.
+    """
+    plans = {house: plan(fold).without_samples() for house, fold in folds.items()}
+    former: earlier.FormerSettings = {}
+    for planned in plans.values():
+        former |= earlier.find_former_settings(planned, folder_of=lambda fold: fold.config.out)
+    plans = {house: earlier.with_former_settings(planned, former) for house, planned in plans.items()}
+    for planned in plans.values():
+        check_same(planned.config.out, planned.identity())
+    return plans
+
+
+def _summary(config: Crossval, runs: dict[str, Run]) -> Page:
     scores = pd.concat([run.metrics.assign(house=house) for house, run in runs.items()], ignore_index=True)
-    shown = run_page.appliance_metrics(config.labels)
-    per_house = with_cells(summarise(scores[scores["appliance"] == MEAN], ["house", "model"]))
+    shown_metrics = run_page.appliance_metrics(config.labels)
+    across_houses = interval_cells(statistics.across_houses(scores))
+    each_house = with_cells(summarise(scores[scores["appliance"] == MEAN], ["house", "model"]))
     sheets = [
-        *run_page.score_sheets(interval_cells(statistics.across_houses(scores)), shown, ", across houses"),
-        metric_sheet("Each house left out (mean ± deviation over seeds)", per_house, ["house", "model"], shown),
+        *run_page.score_sheets(across_houses, shown_metrics, suffix=", across houses"),
+        metric_sheet(
+            "Each house left out (mean ± deviation over seeds)", each_house, ["house", "model"], shown_metrics
+        ),
     ]
     notes = run_page.merged_notes({f"without {house}": run for house, run in runs.items()})
     notes.append(
@@ -47,22 +81,3 @@ def _summary(config: Crossval, runs: dict[str, run_folder.Run]) -> Page:
         "Folds share training houses, so the intervals are somewhat narrow."
     )
     return Page(f"{config.model_name}, leaving one house out", notes, sheets, data=scores)
-
-
-def crossval(config: Crossval, progress: Progress = silent) -> Page:
-    """Train one run per house, and summarise the scores across houses. `data` holds every fold's metrics."""
-    check_out(Path(config.out), "crossval")
-    folds = _folds(config)
-    # Every fold is checked before any trains. Plans hold whole data sets, so they are not kept.
-    kept: earlier.Kept = {}
-    for fold in folds.values():
-        kept |= earlier.kept_settings(plan.plan(fold), lambda planned: planned.config.out)
-    for fold in folds.values():
-        if fold.out.exists():
-            run_folder.check_same(fold.out, earlier.keeping(plan.plan(fold), kept).identity())
-    runs = {
-        house: run_plan(earlier.keeping(plan.plan(fold), kept), fold.out, progress) for house, fold in folds.items()
-    }
-    page = _summary(config, runs)
-    page.save(Path(config.out), "crossval")
-    return page

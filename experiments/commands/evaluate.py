@@ -12,7 +12,7 @@ from data_pipeline.sources.house import House
 from experiments.config import Evaluate
 from experiments.inference.model import Model
 from experiments.progress import Progress, silent
-from experiments.runs import plan, scoring, seen
+from experiments.runs import scoring, seen, splits, windowing
 from experiments.runs.fine_tuning import shipped_seen_notes
 from experiments.storage import run_folder
 from experiments.storage.run_folder import Run
@@ -50,18 +50,18 @@ def _open_houses(config: Evaluate, trained: RunMetadata, model: Model) -> list[H
     appliances = model.task.scaling.appliances
     ukdale_mains = config.ukdale_mains or trained.ukdale_mains
     if config.data:
-        return plan.open_data(config.data, appliances, config.reading, ukdale_mains)
-    return plan.open_data(trained.data, appliances, trained.reading, ukdale_mains)
+        return splits.open_data(config.data, appliances, config.reading, ukdale_mains)
+    return splits.open_data(trained.data, appliances, trained.reading, ukdale_mains)
 
 
 def _read_test_split(config: Evaluate, houses: list[House], model: Model) -> list[Recording]:
     scaling = model.task.scaling
     period_s = scaling.period_s if config.resample else None
-    parts = plan.read_split(houses, config.test, period_s)
+    parts = splits.read_split(houses, config.test, period_s)
     selection.check_disjoint({"test": parts})
-    parts = plan.with_targets(parts, scaling.appliances, "test")
+    parts = splits.with_targets(parts, scaling.appliances, "test")
     if config.edges == "drop":
-        plan.check_unpadded(model.task, parts)
+        windowing.check_unpadded(model.task, parts)
     return parts
 
 

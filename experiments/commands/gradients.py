@@ -1,9 +1,10 @@
-"""`nilm gradients`."""
+"""`nilm gradients`: what each loss term's gradient does, over a plane of predictions or through a trained run."""
 
 from dataclasses import replace
-from pathlib import Path
+from itertools import product
 
 from data_pipeline.errors import InputError
+from data_pipeline.notes import without_repeats
 from data_pipeline.sources import data_notes
 from experiments.assignments import as_text
 from experiments.config import Gradients
@@ -11,49 +12,66 @@ from experiments.inference.model import Model, member_label
 from experiments.progress import Progress, silent
 from experiments.reports import gradient_pages
 from experiments.reports.page import Page, check_out
-from experiments.runs import plan, settings
+from experiments.runs import settings
+from experiments.runs.splits import open_data, read_split, with_targets
+from experiments.runs.windowing import labelled_windows
 from experiments.storage.run_folder import Run
 from experiments.tasks.rapc import Rapc
 from experiments.tracing import plane
 from experiments.tracing.probe import Probe
 
 MAX_BATCHES = 1000
+# A run's page has these figures for each of its variants.
 _RUN_PICTURES = ("outputs", "layers", "cosines", "time")
-
-
-def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
-    if not 1 <= config.batches <= MAX_BATCHES:
-        raise InputError(f"--batches must lie between 1 and {MAX_BATCHES}.")
-    model = Model.load(run.file("model"))
-    labels = {member_label(model.name, member.variant) for member in model.members}
-    check_out(Path(config.out), "gradients", [f"{label}-{kind}" for label in labels for kind in _RUN_PICTURES])
-    numbers, scaling = settings.checked_hparams(model.task, config.settings), model.task.scaling
-    houses = plan.open_data(
-        config.data or run.metadata.data, scaling.appliances, run.metadata.reading, run.metadata.ukdale_mains
-    )
-    specs = config.houses or run.metadata.training_houses
-    parts = plan.with_targets(plan.read_split(houses, specs, scaling.period_s), scaling.appliances, "houses")
-    probe = Probe(model.task, plan.labelled_windows(model.task, parts, "houses"), config.batches)
-    members = [replace(member, hparams=member.hparams | numbers) for member in model.members]
-    with progress("Tracing gradients", len(members)) as advance:
-        rows = probe(model.name, members, model.variables, advance)
-    notes = [
-        *run.metadata.model_notes,
-        *data_notes(houses, parts),
-        f"{config.batches} batches of {model.task.recipe.batch_size} windows from {' '.join(specs)}, "
-        "at the best weights.",
-    ]
-    notes += [f"Traced with {as_text(config.settings)}, not as trained."] * bool(numbers)
-    return gradient_pages.run_page(rows, run.gradients, list(dict.fromkeys(notes)))
 
 
 def gradients(config: Gradients, progress: Progress = silent) -> Page:
     """Trace the gradients, write tables and figures to `out`, and return them. `data` holds every number."""
     if config.run is None:
-        check_out(Path(config.out), "plane", ["fields"])
-        numbers = settings.checked_hparams(Rapc(), config.settings)
-        page = gradient_pages.plane_page(plane.plane(numbers), plane.AGGREGATE_W, plane.TRUE_W)
-    else:
-        page = _through_run(Run(Path(config.run)), config, progress)
-    page.save(Path(config.out), "plane" if config.run is None else "gradients")
+        return _over_plane(config)
+    return _through_run(Run(config.run), config, progress)
+
+
+def _over_plane(config: Gradients) -> Page:
+    """The gradients of RAPC-Net's loss terms with respect to its predictions. No network is needed for these."""
+    check_out(config.out, "plane", pictures=["fields"])
+    hparams = settings.checked_hparams(Rapc(), config.settings)
+    page = gradient_pages.plane_page(plane.plane(hparams), plane.AGGREGATE_W, plane.TRUE_W)
+    page.save(config.out, "plane")
     return page
+
+
+def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
+    """The gradients with respect to a trained model's outputs and weights, on some batches of windows."""
+    if not 1 <= config.batches <= MAX_BATCHES:
+        raise InputError(f"--batches must lie between 1 and {MAX_BATCHES}.")
+    model = Model.load(run.file("model"))
+    task, trained = model.task, run.metadata
+    check_out(config.out, "gradients", pictures=_picture_names(model))
+    hparams = settings.checked_hparams(task, config.settings)
+
+    appliances = task.scaling.appliances
+    houses = open_data(config.data or trained.data, appliances, trained.reading, trained.ukdale_mains)
+    specs = config.houses or trained.training_houses
+    parts = with_targets(read_split(houses, specs, task.scaling.period_s), appliances, flag="houses")
+
+    probe = Probe(task, labelled_windows(task, parts, "houses"), config.batches)
+    members = [replace(member, hparams=member.hparams | hparams) for member in model.members]
+    with progress("Tracing gradients", len(members)) as advance:
+        rows = probe(model.name, members, model.variables, advance)
+
+    notes = [
+        *trained.model_notes,
+        *data_notes(houses, parts),
+        f"{config.batches} batches of {task.recipe.batch_size} windows from {' '.join(specs)}, at the best weights.",
+    ]
+    if hparams:
+        notes.append(f"Traced with {as_text(config.settings)}, not as trained.")
+    page = gradient_pages.run_page(rows, run.gradients, without_repeats(notes))
+    page.save(config.out, "gradients")
+    return page
+
+
+def _picture_names(model: Model) -> list[str]:
+    variants = {member_label(model.name, member.variant) for member in model.members}
+    return [f"{variant}-{picture}" for variant, picture in product(variants, _RUN_PICTURES)]

@@ -44,9 +44,9 @@ def _rescore(finished: Finished, houses: tuple[str, ...], preset: Preset, progre
     return Finished(job, Run(scored.path, [*scored.later_notes, *run.later_notes]))
 
 
-def _finish(narrowed: Narrowed, job: Job, kept: earlier.Kept, progress: Progress) -> Finished:
+def _finish(narrowed: Narrowed, job: Job, kept: earlier.FormerSettings, progress: Progress) -> Finished:
     """Train, resume or reuse a job's run, and score it on the houses that the table shows."""
-    planned = earlier.keeping(plan(job.config), kept)
+    planned = earlier.with_former_settings(plan(job.config), kept)
     folder = run_folder(planned)
     log.info("%s %s", "Reusing" if Run(folder).finished else "Running", folder)
     finished = Finished(job, run_plan(planned, folder, progress))

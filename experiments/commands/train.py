@@ -1,6 +1,8 @@
-"""`nilm train`."""
+"""`nilm train`: train a model, score it, and write a run folder.
 
-from pathlib import Path
+The work has two steps. `experiments.runs.plan` reads the data and checks every flag, and `experiments.runs.training`
+carries that plan out. The train step itself, and its map over seeds, are in `experiments.engine`.
+"""
 
 from experiments.config import Train
 from experiments.engine.hosts import join_hosts
@@ -15,6 +17,10 @@ def train(config: Train, progress: Progress = silent) -> Run:
     """Train and score a model. A folder that holds this same run is resumed, or returned if it is finished."""
     if config.hosts:
         join_hosts(config.hosts)
-    planned, out = plan(config), Path(config.out)
-    kept = earlier.kept_settings(planned, lambda _: out)
-    return run_plan(earlier.keeping(planned, kept), out, progress)
+    planned = plan(config)
+
+    # If an earlier release began this run, it goes on under that release's defaults.
+    former = earlier.find_former_settings(planned, folder_of=lambda _: config.out)
+    planned = earlier.with_former_settings(planned, former)
+
+    return run_plan(planned, config.out, progress)

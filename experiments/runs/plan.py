@@ -1,217 +1,154 @@
-"""Everything that a run needs, read and checked before any training."""
+"""A training command's plan: everything that its run needs, read and checked before any training."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import chain
+from typing import Self
 
-import numpy as np
-
-from data_pipeline import scaling, selection
-from data_pipeline.appliances import APPLIANCES, canonical
-from data_pipeline.augmentation import Augmented
-from data_pipeline.choices import UkdaleMains
+from data_pipeline import scaling
 from data_pipeline.errors import InputError
 from data_pipeline.labels import Labelled, label
-from data_pipeline.meters.options import Reading
-from data_pipeline.notes import Note, NoteKind
-from data_pipeline.recording import Recording
-from data_pipeline.sources import data_notes, find_houses, layouts
-from data_pipeline.sources.house import House
-from data_pipeline.windows import Geometry, Windows
+from data_pipeline.sources import data_notes
+from data_pipeline.windows import Windows
 from experiments.config import Train
 from experiments.engine.members import Member
 from experiments.engine.task import Task
 from experiments.formats import identifying_settings
-from experiments.runs import seen, settings
-from experiments.runs.fine_tuning import Source
+from experiments.runs import plan_notes, seen, settings, windowing
+from experiments.runs.fine_tuning import Pretrained
+from experiments.runs.splits import Splits, fingerprints, open_houses, read_splits, with_default_houses
 from experiments.setting_values import to_json
 from experiments.storage.run_folder import scored_split
 from experiments.storage.run_metadata import RunIdentity
 from experiments.tasks import task_named
 
+MIN_PERIOD_S = 1
+MAX_PERIOD_S = 3600
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Plan:
+    """What to train, and on which samples. `experiments.runs.training.run_plan` carries it out."""
+
     config: Train
+    """The command, with its default houses filled in."""
     task: Task
+    """The model with the command's settings and the training data's statistics."""
     members: list[Member]
-    splits: dict[str, list[Recording]]
+    """One member for each seed at each point of the sweep. They all train in the same compiled step."""
+    splits: Splits
+    fingerprints: dict[str, str]
+    """A digest of each split's samples."""
+    pretrained: Pretrained | None
+    """The model that `--fine-tune` starts from."""
     notes: list[str]
-    source: Source | None = None
+    """What a reader of the results must be told."""
     resuming_notes: tuple[str, ...] = ()
-    """What to say where the plan goes on with a run of an earlier release."""
+    """What to add if the plan resumes a run that an earlier release began."""
 
     def identity(self) -> RunIdentity:
-        """All that decides the results. Two commands with one identity are the same run."""
+        """Everything that decides the results. A folder is resumed or reused only if it has the same identity."""
         return RunIdentity(
             model=self.config.model_name,
             appliances=list(self.task.scaling.appliances),
             thresholds_w=list(self.task.scaling.threshold_w),
             settings=identifying_settings(self.config.model_name, to_json(self.task.settings())),
             members=[member.to_json() for member in self.members],
-            data={role: selection.fingerprint(parts) for role, parts in self.splits.items()},
+            data=self.fingerprints,
             labels=self.config.labels,
             edges=self.config.edges,
             trace_gradients=self.config.trace_gradients,
-            fine_tune=self.source.digest() if self.source else None,
+            fine_tune=self.pretrained.digest() if self.pretrained else None,
         )
 
-    def windows(self, role: str, task: Task) -> Windows:
-        return labelled_windows(task, self.splits[role], role)
+    def windows(self, split: str, task: Task) -> Windows:
+        """The windows of "train" or "val" for a task, which is the plan's own or its pre-training task."""
+        return windowing.labelled_windows(task, self.splits[split], split)
 
+    def without_samples(self) -> Self:
+        """The plan without its splits, which may fill gigabytes, so that many plans can wait for their turn."""
+        return replace(self, splits={})
 
-def open_data(
-    paths: Sequence[Path], appliances: Sequence[str], reading: Reading = Reading(), ukdale_mains: UkdaleMains = "active"
-) -> list[House]:
-    return find_houses(paths or [layouts.embedded()], appliances, reading, ukdale_mains)
-
-
-def read_split(houses: Sequence[House], specs: Sequence[str], period_s: float | None) -> list[Recording]:
-    """Without a period, the first house's own serves for all."""
-    parts: list[Recording] = []
-    for spec in specs:
-        parts.append(selection.select(houses, spec, parts[0].period_s if parts else period_s))
-    return parts
-
-
-def with_targets(parts: Sequence[Recording], appliances: Sequence[str], role: str) -> list[Recording]:
-    """The parts that meter any of the appliances, with those as their columns."""
-    kept = [part for part in (part.with_appliances(appliances) for part in parts) if part.metered()]
-    if parts and not kept:
-        raise InputError(f"No --{role} house meters {' or '.join(appliances)}. Choose other houses or appliances.")
-    return kept
-
-
-def _check_length(task: Task, parts: Sequence[Recording], role: str, padded: bool) -> None:
-    geometry = task.geometry if role == "test" else task.training_geometry
-    longest = max(int(np.diff(part.segments).max()) for part in parts)
-    if not padded and longest < geometry.length:
-        raise _too_short(geometry, parts[0].period_s, role, f" The longest segment has {longest}.")
-
-
-def _too_short(geometry: Geometry, period_s: float, role: str, longest: str = "") -> InputError:
-    return InputError(
-        f"No labelled segment in --{role} is as long as a window of {geometry.length} samples "
-        f"({geometry.length * period_s / 3600:.1f} h).{longest} Choose more days or other houses."
-    )
-
-
-def check_unpadded(task: Task, parts: Sequence[Recording]) -> None:
-    if task.recipe.padded:
-        raise InputError("This model predicts every sample, so it takes no --edges drop.")
-    _check_length(task, parts, "test", padded=False)
-
-
-def _labelled(task: Task, parts: Sequence[Recording], thresholds_w: dict[str, float]) -> list[Labelled]:
-    return [label(part, thresholds_w, task.recipe.labels) for part in parts]
-
-
-def labelled_windows(task: Task, parts: Sequence[Recording], role: str) -> Windows:
-    """Only the training split is augmented, and from itself alone."""
-    geometry, labelled = task.training_geometry, _labelled(task, parts, task.scaling.thresholds_w)
-    stride = geometry.span * task.recipe.val_stride if role == "val" else task.recipe.stride
-    if role == "train" and task.recipe.augmentation != "none":
-        windows: Windows = Augmented(
-            labelled, geometry, stride, task.recipe.padded, task.recipe.augmentation, task.scaling.threshold_w
-        )
-    else:
-        windows = Windows(labelled, geometry, stride, task.recipe.padded)
-    if not len(windows):
-        raise _too_short(geometry, parts[0].period_s, role)
-    return windows
-
-
-def _appliances(asked: Sequence[str], training: Sequence[Recording]) -> list[str]:
-    metered = list(dict.fromkeys(name for part in training for name in part.metered()))
-    if not metered:
-        raise InputError("No training house meters any appliance. Training needs appliance readings.")
-    if missing := [name for name in asked if name not in metered]:
-        raise InputError(f"No training house meters {missing[0]}. They meter: {', '.join(metered)}.")
-    return list(asked) or sorted(metered, key=lambda name: (*APPLIANCES, *metered).index(name))
-
-
-def _idle_notes(appliances: Sequence[str], labelled: dict[str, list[Labelled]]) -> list[str]:
-    consequences = {
-        "train": "training data, going by its ON threshold",
-        "val": "validation data, which therefore favours epochs that predict it always off",
-    }
-    notes = []
-    for role, parts in labelled.items():
-        on = np.sum([part.on.sum(axis=0) for part in parts], 0)
-        notes += [
-            f"{name} never runs in the {consequences[role]}." for name, n in zip(appliances, on, strict=True) if not n
-        ]
-    return notes
-
-
-def _complete(config: Train, task: Task, houses: Sequence[House]) -> Train:
-    if not (config.train or config.val or config.test):
-        if not config.data:
-            return replace(config, train=("2", "3", "5"), val=("9",), test=("20",))
-        if task.recipe.fixed_budget:
-            return replace(config, train=tuple(house.name for house in houses))
-    if not config.train or not (config.val or task.recipe.fixed_budget):
-        raise InputError("Name the houses with --train and --val, such as --train 2 3 5 --val 9 --test 20.")
-    return config
-
-
-def _budget_notes(task: Task, full: Task) -> list[str]:
-    if task.recipe.epochs >= full.recipe.epochs and (task.recipe.steps_per_epoch or np.inf) >= (
-        full.recipe.steps_per_epoch or np.inf
-    ):
-        return []
-    steps = f" of at most {task.recipe.steps_per_epoch} batches" if task.recipe.steps_per_epoch else ""
-    whole = f"epochs of {full.recipe.steps_per_epoch} batches" if full.recipe.steps_per_epoch else "whole epochs"
-    text = (
-        f"Reduced budget: up to {task.recipe.epochs} epochs{steps}. The full recipe has {full.recipe.epochs} {whole}."
-    )
-    return [Note(text, NoteKind.REDUCED_BUDGET)]
+    def with_samples(self) -> Self:
+        """The plan with its splits read again."""
+        splits = read_splits(self.config, open_houses(self.config), self.task.scaling.period_s)
+        if fingerprints(splits) != self.fingerprints:
+            raise InputError(
+                "The data's files have changed since the command began. Restore them, or run it with a new --out."
+            )
+        return replace(self, splits=splits)
 
 
 def plan(config: Train) -> Plan:
+    """Read a command's data and settle its settings. Bad input raises an `InputError`, and `out` is not touched."""
+    # The flags are checked first, because reading a data set can take minutes.
     config = settings.with_named_model(config)
-    task = task_named(config.model_name)
-    changes = settings.stated(task, config)
-    settings.check_storable(task.with_settings(changes))
-    members = settings.members(task, config)
-    if config.period_s is not None and not 1 <= config.period_s <= 3600:
-        raise InputError("--period-s must lie between 1 and 3600 seconds.")
+    default_task = task_named(config.model_name)
+    stated_settings = settings.stated(default_task, config)
+    settings.check_storable(default_task.with_settings(stated_settings))
+    members = settings.members(default_task, config)
+    _check_flags(config)
+
+    # Read the splits. Pretrained weights fix the period at which they are read.
+    houses = open_houses(config)
+    config = with_default_houses(config, houses, needs_validation=not default_task.recipe.fixed_budget)
+    pretrained = None
+    period_s = config.period_s
+    if config.fine_tune:
+        is_causal = stated_settings.get("look_ahead_s") is not None
+        pretrained = Pretrained.open(config, houses, members, is_causal)
+        period_s = pretrained.period_s
+    splits = read_splits(config, houses, period_s)
+
+    # The task is the model's full recipe for this data set, then the stated settings, then the data's statistics.
+    full_task = _full_task(default_task, splits, pretrained)
+    thresholds_w = settings.thresholds_w(splits["train"][0].appliances, config.thresholds)
+    labelled = {}
+    for split in ("train", "val"):
+        labelled[split] = [label(part, thresholds_w, full_task.recipe.labels) for part in splits[split]]
+    statistics = scaling.measure(labelled["train"], thresholds_w)
+    task = full_task.with_settings(stated_settings | {"scaling": statistics})
+    if pretrained:
+        task = pretrained.adapt(task)
+    _check_lengths(config, task, labelled, splits)
+
+    pretrained_notes = pretrained.notes(houses, scored_split(splits)) if pretrained else []
+    notes = [
+        *data_notes(houses, list(chain.from_iterable(splits.values()))),
+        *plan_notes.budget_notes(task.recipe, full_task.recipe),
+        *plan_notes.reconstruction_notes(config.model_name, task),
+        *pretrained_notes,
+        *seen.copied_notes(splits),
+        *plan_notes.idle_appliance_notes(task, labelled),
+    ]
+    return Plan(
+        config=config,
+        task=task,
+        members=members,
+        splits=splits,
+        fingerprints=fingerprints(splits),
+        pretrained=pretrained,
+        notes=notes,
+    )
+
+
+def _check_flags(config: Train) -> None:
+    if config.period_s is not None and not MIN_PERIOD_S <= config.period_s <= MAX_PERIOD_S:
+        raise InputError(f"--period-s must lie between {MIN_PERIOD_S} and {MAX_PERIOD_S} seconds.")
     if config.members_at_once is not None and config.members_at_once < 1:
         raise InputError("--members-at-once must be 1 or more.")
-    asked = list(dict.fromkeys(map(canonical, config.appliances)))
-    houses = open_data(config.data, asked, config.reading, config.ukdale_mains)
-    config, source, period_s = _complete(config, task, houses), None, config.period_s
-    if config.fine_tune:
-        own_period_s = selection.select(houses, config.train[0], None).period_s
-        source = Source.open(config, members, own_period_s, causal=changes.get("look_ahead_s") is not None)
-        period_s = source.model.task.scaling.period_s
-    training = read_split(houses, config.train, period_s)
-    splits = {"train": training} | {
-        role: read_split(houses, specs, training[0].period_s)
-        for role, specs in [("val", config.val), ("test", config.test)]
-    }
-    selection.check_disjoint(splits)
-    appliances = _appliances(asked, training)
-    splits = {role: with_targets(parts, appliances, role) for role, parts in splits.items()}
-    thresholds_w = settings.thresholds_w(appliances, config.thresholds)
-    full = replace(task, recipe=task.recipe.for_dataset(training[0].house.partition("/")[0]))
-    full = source.task(full) if source else full
-    labelled = {role: _labelled(full, splits[role], thresholds_w) for role in ("train", "val") if splits[role]}
-    measured = scaling.measure(labelled["train"], thresholds_w)
-    task = full.with_settings(changes | {"scaling": source.scaling(measured) if source else measured})
-    if source:
-        source.check(task)
-    for role, parts in labelled.items():
-        _check_length(task, [part.recording for part in parts], role, task.recipe.padded)
-    if config.edges == "drop" and splits["test"]:
-        check_unpadded(task, splits["test"])
 
-    notes = data_notes(houses, [part for parts in splits.values() for part in parts]) + _budget_notes(task, full)
-    if task.reconstructed:
-        notes.append(
-            Note(f"{config.model_name} is a reconstruction, not its authors' network.", NoteKind.RECONSTRUCTION)
-        )
-    notes += source.notes(houses, scored_split(splits)) if source else []
-    notes += seen.copied_notes(splits)
-    notes += _idle_notes(appliances, {"train": labelled["train"]} if task.recipe.fixed_budget else labelled)
-    return Plan(config, task, members, splits, notes, source)
+
+def _full_task(default_task: Task, splits: Splits, pretrained: Pretrained | None) -> Task:
+    """The task as it would train if the command stated no settings. The first training house names the data set."""
+    dataset = splits["train"][0].house.partition("/")[0]
+    task = replace(default_task, recipe=default_task.recipe.for_dataset(dataset))
+    return pretrained.task_for_fine_tuning(task) if pretrained else task
+
+
+def _check_lengths(config: Train, task: Task, labelled: dict[str, list[Labelled]], splits: Splits) -> None:
+    """Refuse a split that is too short for one window, unless its windows are padded."""
+    for split, parts in labelled.items():
+        if parts and not task.recipe.padded:
+            windowing.check_window_fits(task.training_geometry, [part.recording for part in parts], split)
+    if config.edges == "drop" and splits["test"]:
+        windowing.check_unpadded(task, splits["test"])

@@ -24,59 +24,77 @@ from experiments.storage.run_folder import Run
 from experiments.storage.table_files import write_csv, write_parquet
 
 
-def predict(model: Model, parts: Sequence[Recording], labels: Labels, edges: Edges, progress: Progress) -> Predictions:
-    thresholds_w = model.task.scaling.thresholds_w
-    predicted = model.predict(parts, edges == "pad", progress, as_published=labels == "cleaned")
-    frames = []
-    for part, (rows, _) in zip(parts, predicted, strict=True):
-        truth = label(part, thresholds_w, labels)
-        columns = {
-            "house": part.house,
-            "timestamp": pd.to_datetime(part.time_ms[rows], unit="ms", utc=True),
-            "aggregate": part.aggregate_w[rows],
-        }
-        for column, name in enumerate(part.appliances):
-            columns |= {
-                f"{name}_true": truth.recording.appliance_w[rows, column],
-                f"{name}_on": truth.on[rows, column],
-            }
-        frames.append(pd.DataFrame(columns))
-    watts = np.concatenate([watts for _, watts in predicted], axis=1)
-    if labels == "cleaned":
-        watts[watts < np.array(list(thresholds_w.values()), np.float32)] = 0
-    keys = [(member_label(model.name, member.variant), member.seed) for member in model.members]
-    samples = pd.concat(frames, ignore_index=True)
-    return Predictions(samples, dict(zip(keys, watts, strict=True)), thresholds_w, parts[0].period_s)
-
-
-def training_notes(model: Model) -> list[str]:
-    history = pd.DataFrame(model.history)
-    trained = history[history["stage"] == "training"]
-    kept = trained[trained["kept"]].set_index(["model", "seed"])["epoch"]
-    return [
-        f"{row.model}, seed {row.seed}: the loss was not finite in {row.stage} epoch {row.epoch}, so it was stopped. "
-        + (
-            f"It is scored with its best weights, from epoch {kept[row.model, row.seed]}."
-            if (row.model, row.seed) in kept.index
-            else "It has no usable weights and is left out of the scores."
-        )
-        for row in history[history["status"] == "diverged"].itertuples()
-    ]
-
-
-def dead_notes(model: Model) -> list[str]:
-    """The notes on the model's dead outputs. A stored model keeps only their text."""
-    return [Note(text, NoteKind.DEAD_OUTPUT) for text in model.dead_notes or []]
-
-
 def write_scores(out: Path, model: Model, parts: Sequence[Recording], progress: Progress) -> None:
-    """Fill a claimed folder. The report comes last, and marks the run as finished."""
+    """Score the model on `parts`, and fill a claimed run folder. The report comes last, and marks it as finished."""
     identity = Run(out).metadata.identity
     predictions = predict(model, parts, identity.labels, identity.edges, progress)
     scores = metrics.score(predictions)
+    history = pd.DataFrame(model.history)
     write_parquet(out / "predictions.parquet", predictions.to_frame())
     write_csv(out / "metrics.csv", scores)
-    write_csv(out / "history.csv", pd.DataFrame(model.history))
-    run_folder.add_notes(out, [*training_notes(model), *metrics.undefined_notes(scores)])
-    page = run_page(Run(out))
-    write_text(out / "report.html", replace(page, pictures=page.pictures + time_pictures(Run(out).gradients)).html())
+    write_csv(out / "history.csv", history)
+    run_folder.add_notes(out, [*_divergence_notes(history), *metrics.undefined_notes(scores)])
+
+    run = Run(out)
+    page = run_page(run)
+    page = replace(page, pictures=page.pictures + time_pictures(run.gradients))
+    write_text(out / "report.html", page.html())
+
+
+def predict(model: Model, parts: Sequence[Recording], labels: Labels, edges: Edges, progress: Progress) -> Predictions:
+    """Every member's watts beside the true ones.
+
+    With cleaned labels, the model is scored as in the GRU+BERT paper: its windows are counted from the start of each
+    segment, and an estimate under the appliance's ON threshold becomes 0 W.
+    """
+    thresholds_w = model.task.scaling.thresholds_w
+    as_published = labels == "cleaned"
+    estimates = model.predict(parts, pad=edges == "pad", progress=progress, as_published=as_published)
+    frames, watts_by_part = [], []
+    for part, (rows, part_watts) in zip(parts, estimates, strict=True):
+        frames.append(_true_samples(part, rows, thresholds_w, labels))
+        watts_by_part.append(part_watts)
+
+    watts = np.concatenate(watts_by_part, axis=1)  # [members, samples, appliances]
+    if as_published:
+        watts[watts < np.array(list(thresholds_w.values()), np.float32)] = 0
+    watts_by_member = {}
+    for member, member_watts in zip(model.members, watts, strict=True):
+        watts_by_member[member_label(model.name, member.variant), member.seed] = member_watts
+    return Predictions(pd.concat(frames, ignore_index=True), watts_by_member, thresholds_w, parts[0].period_s)
+
+
+def _true_samples(part: Recording, rows: np.ndarray, thresholds_w: dict[str, float], labels: Labels) -> pd.DataFrame:
+    """The aggregate, and each appliance's true watts and ON label, at the rows that were predicted."""
+    labelled = label(part, thresholds_w, labels)
+    columns = {
+        "house": part.house,
+        "timestamp": pd.to_datetime(part.time_ms[rows], unit="ms", utc=True),
+        "aggregate": part.aggregate_w[rows],
+    }
+    for column, name in enumerate(part.appliances):
+        columns[f"{name}_true"] = labelled.recording.appliance_w[rows, column]
+        columns[f"{name}_on"] = labelled.on[rows, column]
+    return pd.DataFrame(columns)
+
+
+def dead_notes(model: Model) -> list[str]:
+    """The notes on the model's dead outputs, with their kind. A stored model keeps only their text."""
+    return [Note(text, NoteKind.DEAD_OUTPUT) for text in model.dead_notes or []]
+
+
+def _divergence_notes(history: pd.DataFrame) -> list[str]:
+    """A note for each member whose loss stopped being finite, which says what became of it."""
+    kept_rows = history[(history["stage"] == "training") & history["kept"]]
+    kept_epochs = {(row.model, row.seed): row.epoch for row in kept_rows.itertuples()}
+    notes = []
+    for row in history[history["status"] == "diverged"].itertuples():
+        if (row.model, row.seed) in kept_epochs:
+            outcome = f"It is scored with its best weights, from epoch {kept_epochs[row.model, row.seed]}."
+        else:
+            outcome = "It has no usable weights and is left out of the scores."
+        notes.append(
+            f"{row.model}, seed {row.seed}: the loss was not finite in {row.stage} epoch {row.epoch}, "
+            f"so it was stopped. {outcome}"
+        )
+    return notes

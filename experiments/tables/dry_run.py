@@ -44,7 +44,7 @@ def dry_run_page(narrowed: Narrowed, jobs: Sequence[Job]) -> Page:
     # Two jobs may be the same run, as rows that differ only in their epochs are under --epochs.
     lines_by_folder = {}
     for job in jobs:
-        planned = earlier.keeping(plan(job.config), kept)
+        planned = earlier.with_former_settings(plan(job.config), kept)
         folder = run_folder(planned)
         state = _state(folder)
         lines_by_folder[folder] = {

@@ -96,10 +96,10 @@ def run_folder(planned: Plan) -> Path:
     return planned.config.out / "runs" / "-".join(words)
 
 
-def check_jobs(jobs: Sequence[Job]) -> earlier.Kept:
+def check_jobs(jobs: Sequence[Job]) -> earlier.FormerSettings:
     """Check every job before any trains. Returns the settings to keep from runs that an earlier release began."""
-    kept: earlier.Kept = {}
+    kept: earlier.FormerSettings = {}
     for job in jobs:
         # A plan holds whole data sets, so each is dropped here and made again when its turn comes.
-        kept |= earlier.kept_settings(plan(job.config), run_folder)
+        kept |= earlier.find_former_settings(plan(job.config), run_folder)
     return kept

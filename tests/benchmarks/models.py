@@ -15,7 +15,7 @@ from experiments.engine.members import Member, take
 from experiments.engine.trainer import Trainer, compile_steps
 from experiments.evaluation import complexity
 from experiments.inference.model import Model
-from experiments.runs.plan import labelled_windows
+from experiments.runs.windowing import labelled_windows
 from experiments.tasks import task_named
 from tests.benchmarks.timing import race, row
 from tests.making import recording

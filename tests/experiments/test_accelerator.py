@@ -15,7 +15,7 @@ from experiments.cpu_tuning import sizes
 from experiments.engine import state, step, trainer
 from experiments.engine.members import Member, stack
 from experiments.inference.model import Model
-from experiments.runs.plan import labelled_windows
+from experiments.runs.windowing import labelled_windows
 from experiments.tasks import MODELS
 from rapc.layers import attention
 from tests.making import random_batch, random_variables, recording, small

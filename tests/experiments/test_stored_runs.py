@@ -22,8 +22,9 @@ from experiments.engine import checkpoints
 from experiments.engine.members import Member, stack
 from experiments.inference.dead_outputs import dead_output_notes
 from experiments.inference.model import Model
-from experiments.runs import seen, sketches, training
-from experiments.runs.plan import open_data, plan, read_split
+from experiments.runs import fitting, seen, sketches, training
+from experiments.runs.plan import plan
+from experiments.runs.splits import open_data, read_split
 from experiments.storage import run_metadata
 from experiments.tasks.electricity import Electricity
 from experiments.tasks.rapc import Rapc
@@ -157,7 +158,7 @@ def test_every_run_of_an_old_table_or_cross_validation_keeps_its_values(
 
     with monkeypatch.context() as patch:
         as_format_2(patch)
-        patch.setattr(training, "_fit", stop)
+        patch.setattr(fitting, "fit_model", stop)
         assert nilm(line)[0] == 130
     (begun,) = (file.parent for file in tmp_path.rglob("config.json"))
     asked = []
@@ -173,7 +174,7 @@ def test_fine_tuning_from_a_sweep_never_mixes_its_variants(sweep, config):
 
     def assert_starts_from(members, **changes):
         planned = plan(replace(config, fine_tune=sweep.path, seeds=(0, 1, 2), **changes))
-        start = planned.source.variables(planned.task, planned.members)["params"]
+        start = planned.pretrained.variables(planned.task, planned.members)["params"]
         jax.tree.map(lambda ours, theirs: np.testing.assert_array_equal(ours, theirs[members]), start, stored)
         return planned
 
@@ -253,3 +254,15 @@ def test_data_are_read_under_any_folder(name, config, refit, tmp_path, monkeypat
     for moved, original, house in [("refit", refit, "2"), ("home.parquet", config.data[0], "0%..100%")]:
         (ours,), (theirs,) = (read_split(open_data([path], []), [house], None) for path in (folder / moved, original))
         np.testing.assert_array_equal(ours.aggregate_w, theirs.aggregate_w)
+
+
+def test_a_waiting_plan_gets_its_own_samples_back_or_says_that_they_changed(config, tmp_path):
+    file = shutil.copy(config.data[0], tmp_path / "home.csv")
+    planned = plan(replace(config, data=file))
+    waiting = planned.without_samples()
+    assert not waiting.splits and waiting.identity() == planned.identity()
+    for split, (part,) in waiting.with_samples().splits.items():
+        np.testing.assert_array_equal(part.appliance_w, planned.splits[split][0].appliance_w)
+    pd.read_csv(file).iloc[:-100].to_csv(file, index=False)
+    with pytest.raises(experiments.InputError, match="have changed since"):
+        waiting.with_samples()

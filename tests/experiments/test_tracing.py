@@ -13,7 +13,7 @@ from data_pipeline.windows import Windows
 from experiments.engine.members import Member, stack
 from experiments.engine.recipe import Recipe
 from experiments.engine.step import loss_fn
-from experiments.runs import training
+from experiments.runs import fitting
 from experiments.tasks.rapc import Rapc
 from experiments.tracing.probe import Probe
 from tests.making import random_variables, recording
@@ -79,7 +79,7 @@ def test_tracing_a_gru_bert_run_changes_nothing_and_shows_that_the_margin_has_no
         model="gru-bert", **houses, seeds=(0, 1), epochs=2, settings=small, out=tmp_path / "plain"
     )
     traced = experiments.train(replace(config, trace_gradients=True, out=tmp_path / "traced"))
-    monkeypatch.setattr(training, "Recorder", None)
+    monkeypatch.setattr(fitting, "Recorder", None)
     plain = experiments.train(config)
     pd.testing.assert_frame_equal(traced.history.drop(columns="seconds"), plain.history.drop(columns="seconds"))
     assert plain.gradients is None and len(traced.gradients.groupby(["seed", "epoch"])) == 2 * 3
