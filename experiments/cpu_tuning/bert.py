@@ -7,12 +7,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jaxtyping import Float
+from jaxtyping import Float, PRNGKeyArray
 
 from bertnilm.layers import DECONV_KERNEL_SIZE, Decoder
 from bertnilm.model import BertNet
 from bertnilm.recurrent import RecurrentPass
 from experiments.cpu_tuning.products import product
+
+Rngs = dict[str, Array]
 
 
 def lean_recurrent_pass(layer: RecurrentPass, plain: Callable[..., Array], x: Array) -> Array:
@@ -24,49 +26,62 @@ def lean_recurrent_pass(layer: RecurrentPass, plain: Callable[..., Array], x: Ar
     return hidden
 
 
-def transformer_in_micro_batches(
-    micro_batch: int, network: BertNet, plain: Callable[..., Array], x: Float[Array, "batch time width"], train: bool
-) -> Float[Array, "batch time width"]:
-    """The transformer on a few windows at a time, so that its work stays in the processor's cache.
+def in_micro_batches(
+    function: Callable[[Array, Rngs], Array], x: Float[Array, "batch ..."], size: int, key: PRNGKeyArray | None = None
+) -> Float[Array, "batch ..."]:
+    """`function(x, rngs)` on a few windows at a time, so that its work stays in the processor's cache.
 
     Only the matrix products are kept for the backward pass. The loss still sees the outputs of the whole batch, so the
     gradient is the whole batch's.
     """
-    count = len(x) // math.gcd(len(x), micro_batch)
-    if count == 1:
+    count = len(x) // math.gcd(len(x), size)
+    micro_batches = x.reshape(count, -1, *x.shape[1:])
+    rngs = {} if key is None else {"dropout": jax.random.split(key, count)}
+    lean_function = jax.checkpoint(function, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable)
+    outputs = lax.map(lambda pair: lean_function(*pair), (micro_batches, rngs))
+    return outputs.reshape(len(x), *outputs.shape[2:])
+
+
+def transformer_in_micro_batches(
+    size: int, network: BertNet, plain: Callable[..., Array], x: Float[Array, "batch time width"], train: bool
+) -> Float[Array, "batch time width"]:
+    """`BertNet.transformer`, on `size` windows at a time."""
+    if size % len(x) == 0:
+        # This is one micro-batch already.
         return plain(x, train)
     unbound, variables = network.unbind()
 
-    def transform(windows_and_rngs: tuple[Array, dict[str, Array]]) -> Any:
-        windows, rngs = windows_and_rngs
+    def transform(windows: Array, rngs: Rngs) -> Any:
         return unbound.apply(variables, windows, train, rngs=rngs, method="transformer")
 
-    rngs = {"dropout": jax.random.split(network.make_rng("dropout"), count)} if train else {}
-    lean_transform = jax.checkpoint(transform, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable)
-    micro_batches = x.reshape(count, -1, *x.shape[1:])
-    return lax.map(lean_transform, (micro_batches, rngs)).reshape(x.shape)
+    return in_micro_batches(transform, x, size, network.make_rng("dropout") if train else None)
 
 
 def folded_decoder(
-    layer: Decoder, plain: Callable[..., Array], x: Float[Array, "batch time channels"]
+    size: int, layer: Decoder, plain: Callable[..., Array], x: Float[Array, "batch time channels"]
 ) -> Float[Array, "batch 2*time outputs"]:
-    """The decoder, with the kernels of its transposed convolution and its first dense layer multiplied beforehand.
+    """The decoder, on `size` windows at a time and with two of its kernels multiplied beforehand.
 
-    Nothing non-linear lies between those two, so this is the same function for 40% of the work.
+    Nothing non-linear lies between the transposed convolution and the first dense layer, so this is the same function
+    for 40% of the work.
     """
-    batch, time, channels = x.shape
+    _, time, channels = x.shape
     deconv, hidden, out = (layer.variables["params"][name] for name in ("deconv", "hidden", "out"))
     kernel = deconv["kernel"].swapaxes(0, 1).reshape(-1, layer.width) @ hidden["kernel"]
     bias = deconv["bias"] @ hidden["kernel"] + hidden["bias"]
 
-    # What each time step gives to each of the four outputs that it reaches, from the last of them to the first.
-    shares = product(x.reshape(-1, channels), kernel.reshape(channels, -1))
-    shares = shares.reshape(batch, time, DECONV_KERNEL_SIZE, -1)
-    from_step_before = jnp.pad(shares[:, :-1, 0], [(0, 0), (1, 0), (0, 0)])
-    from_step_after = jnp.pad(shares[:, 1:, 3], [(0, 0), (0, 1), (0, 0)])
-    even_outputs = shares[:, :, 2] + from_step_before
-    odd_outputs = shares[:, :, 1] + from_step_after
+    def decode(windows: Array, _: Rngs) -> Array:
+        batch = len(windows)
+        # What each time step gives to each of the four outputs that it reaches, from the last of them to the first.
+        shares = product(windows.reshape(-1, channels), kernel.reshape(channels, -1))
+        shares = shares.reshape(batch, time, DECONV_KERNEL_SIZE, -1)
+        from_step_before = jnp.pad(shares[:, :-1, 0], [(0, 0), (1, 0), (0, 0)])
+        from_step_after = jnp.pad(shares[:, 1:, 3], [(0, 0), (0, 1), (0, 0)])
+        even_outputs = shares[:, :, 2] + from_step_before
+        odd_outputs = shares[:, :, 1] + from_step_after
 
-    rows = jnp.concatenate([even_outputs, odd_outputs], axis=-1).reshape(batch * 2 * time, -1)
-    rows = product(jnp.tanh(rows + bias[None]), out["kernel"]) + out["bias"][None]
-    return rows.reshape(batch, 2 * time, layer.outputs)
+        rows = jnp.concatenate([even_outputs, odd_outputs], axis=-1).reshape(batch * 2 * time, -1)
+        rows = product(jnp.tanh(rows + bias[None]), out["kernel"]) + out["bias"][None]
+        return rows.reshape(batch, 2 * time, layer.outputs)
+
+    return in_micro_batches(decode, x, size)

@@ -3,7 +3,6 @@
 JAX's own rule permutes the dimension numbers instead. Inside a loop, XLA's CPU back end has no fast kernel for those.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
-from experiments.cpu_tuning.products import product, transposed
+from experiments.cpu_tuning.products import transposed
 
 _convolve = partial(lax.conv_general_dilated, dimension_numbers=("NWC", "WIO", "NWC"))
 
@@ -45,9 +44,7 @@ def _conv_forward(x: Inputs, kernel: Kernel, spacing: Spacing) -> tuple[Outputs,
 
 def _conv_backward(spacing: Spacing, residuals: tuple[Inputs, Kernel], output_grad: Outputs) -> tuple[Inputs, Kernel]:
     x, kernel = residuals
-    is_strided = spacing.stride > 1 and spacing.dilation == 1
-    input_gradient = _strided_input_gradient if is_strided else _input_gradient
-    return input_gradient(x, kernel, spacing, output_grad), _kernel_gradient(x, kernel, spacing, output_grad)
+    return _input_gradient(x, kernel, spacing, output_grad), _kernel_gradient(x, kernel, spacing, output_grad)
 
 
 conv.defvjp(_conv_forward, _conv_backward)
@@ -62,18 +59,6 @@ def _input_gradient(x: Inputs, kernel: Kernel, spacing: Spacing, output_grad: Ou
     return _convolve(output_grad, reversed_kernel, (1,), [padding], lhs_dilation=(stride,), rhs_dilation=(dilation,))
 
 
-def _strided_input_gradient(x: Inputs, kernel: Kernel, spacing: Spacing, output_grad: Outputs) -> Inputs:
-    """The same without multiplying by inserted zeros. Each phase of the stride has its own part of the kernel."""
-    stride, _, before, _ = spacing
-    batch, time, channels = x.shape
-    kernel_size, _, features = kernel.shape
-    whole_strides = jnp.pad(kernel, [(0, -kernel_size % stride), (0, 0), (0, 0)])
-    by_phase = whole_strides.reshape(-1, stride * channels, features)
-    padding = (len(by_phase) - 1, math.ceil((time + before) / stride) - output_grad.shape[1])
-    phases = _convolve(output_grad, by_phase[::-1].swapaxes(1, 2), (1,), [padding])
-    return phases.reshape(batch, -1, channels)[:, before : before + time]
-
-
 def _kernel_gradient(x: Inputs, kernel: Kernel, spacing: Spacing, output_grad: Outputs) -> Kernel:
     """The input convolved with the output's gradient, where the batch takes the place of the channels."""
     stride, dilation, before, after = spacing
@@ -85,14 +70,14 @@ def _kernel_gradient(x: Inputs, kernel: Kernel, spacing: Spacing, output_grad: O
 
 
 def conv_as_product(x: Inputs, kernel: Kernel, spacing: Spacing) -> Outputs:
-    """The same convolution as one matrix product, which is faster where the input has one channel or the kernel one."""
+    """The same convolution as one matrix product, which is faster for one input channel or a pointwise kernel."""
     stride, dilation, before, after = spacing
     kernel_size, channels, features = kernel.shape
     padded = jnp.pad(x, [(0, 0), (before, after), (0, 0)])
     starts_per_window = padded.shape[1] - (kernel_size - 1) * dilation
     offsets = range(0, kernel_size * dilation, dilation)
     patches = jnp.concatenate([padded[:, offset : offset + starts_per_window : stride] for offset in offsets], axis=-1)
-    outputs = product(patches.reshape(-1, kernel_size * channels), kernel.reshape(-1, features))
+    outputs = patches.reshape(-1, kernel_size * channels) @ kernel.reshape(-1, features)
     return outputs.reshape(len(x), -1, features)
 
 

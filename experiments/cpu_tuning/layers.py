@@ -18,28 +18,32 @@ Replacement = Callable[..., Any]
 """Called with the layer, the layer's own method, and that method's arguments."""
 
 
-def replacements(micro_batch: int) -> dict[tuple[type[nn.Module], str], Replacement]:
+def replacements(train: bool, micro_batch: int) -> dict[tuple[type[nn.Module], str], Replacement]:
     """The faster form of each layer's method."""
-    return {
+    in_any_pass: dict[tuple[type[nn.Module], str], Replacement] = {
+        (BertNet, "transformer"): partial(bert.transformer_in_micro_batches, micro_batch),
+        (Decoder, "__call__"): partial(bert.folded_decoder, micro_batch),
+    }
+    if not train:
+        return in_any_pass
+    return in_any_pass | {
         (nn.Conv, "__call__"): convolution.conv_with_fast_gradients,
         (nn.Dense, "__call__"): products.dense_with_fast_gradients,
         (nn.BatchNorm, "__call__"): batch_norm.batch_norm_with_fast_gradients,
         (Dropout, "__call__"): dropout.hashed_dropout,
         (RecurrentPass, "__call__"): bert.lean_recurrent_pass,
-        (BertNet, "transformer"): partial(bert.transformer_in_micro_batches, micro_batch),
-        (Decoder, "__call__"): bert.folded_decoder,
     }
 
 
-def tuned_layers(micro_batch: int = 0) -> AbstractContextManager:
+def tuned_layers(train: bool, micro_batch: int = 0) -> AbstractContextManager:
     """A context in which Flax's `apply` takes the faster forms, if the switch is on. Enter it where JAX traces.
 
-    `micro_batch` is how many windows GRU+BERT's transformer takes at a time, and 0 is the whole batch. Some forms
-    have hand-written gradients, so only reverse-mode differentiation works through them.
+    `train` says whether gradients will be taken. They are hand-written, so only reverse mode works in this context.
+    `micro_batch` is how many windows GRU+BERT's transformer takes at a time, and 0 is the whole batch.
     """
     if not tuned_for_cpu():
         return nullcontext()
-    faster_forms = replacements(micro_batch)
+    faster_forms = replacements(train, micro_batch)
 
     def intercept(method: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
         layer = context.module

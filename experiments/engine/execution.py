@@ -52,9 +52,9 @@ class Execution:
             outputs, updated = network.apply(rounded, *arguments, rngs=rngs, method=method, mutable=["batch_stats"])
         return jax.tree.map(_to_float32, outputs), {**variables, **updated}
 
-    def tuned_layers(self) -> AbstractContextManager:
+    def tuned_layers(self, train: bool) -> AbstractContextManager:
         """A context in which, on a CPU, `apply` takes the faster layers of `experiments.cpu_tuning`."""
-        return cpu_tuning.tuned_layers()
+        return cpu_tuning.tuned_layers(train)
 
 
 def _to_float32(values: Array) -> Array:

@@ -31,7 +31,7 @@ CALLS_UNDER_WAY = 2
 def validation_outputs(task: Task, weights: Weights, window_w: Float[Array, "batch time"]) -> Outputs:
     """One member's outputs for training windows, as its loss takes them."""
     variables, hparams = weights
-    with task.execution.tuned_layers():
+    with task.execution.tuned_layers(train=False):
         outputs, _ = task.with_settings(hparams).apply(variables, window_w)
     return outputs
 
@@ -39,7 +39,7 @@ def validation_outputs(task: Task, weights: Weights, window_w: Float[Array, "bat
 def estimates(task: Task, weights: Weights, row_w: Float[Array, "batch time"]) -> Outputs:
     """One member's estimates for rows of a recording, as users get them."""
     variables, hparams = weights
-    with task.execution.tuned_layers():
+    with task.execution.tuned_layers(train=False):
         return task.with_settings(hparams).predict(variables, row_w)
 
 

@@ -40,7 +40,7 @@ def train_step(task: Task, state: TrainState, batch: Batch) -> tuple[TrainState,
     params = state.variables["params"]
 
     grad_fn = jax.value_and_grad(partial(loss_fn, task), has_aux=True)
-    with task.execution.tuned_layers():
+    with task.execution.tuned_layers(train=True):
         (loss, variables), grads = grad_fn(params, state.variables, batch, key)
 
     optimiser = task.recipe.optimiser(learning_rate(task, state))

@@ -104,7 +104,7 @@ def inference(task: Task, passes: int) -> dict[str, float]:
     """The memory and the mean latency of predicting one window at a time."""
 
     def predict(variables: Variables, window_w: Array) -> Outputs:
-        with task.execution.tuned_layers():
+        with task.execution.tuned_layers(train=False):
             return task.predict(variables, window_w)
 
     variables = jax.jit(task.init)(jax.random.key(0))

@@ -64,7 +64,7 @@ def _sample_windows(task: Task, recordings: Sequence[Recording], count: int) -> 
 def _peaks_w(task: Task, variables: Variables, hparams: dict[str, Array], window_w: Array) -> Array:
     """[appliances + 1]: the highest estimate of each appliance in these windows, and of the residual output."""
     task = task.with_settings(hparams)
-    with task.execution.tuned_layers():
+    with task.execution.tuned_layers(train=False):
         outputs, _ = task.apply(variables, window_w)
     appliance_w = task.estimate(outputs, window_w)["appliances"]
     residual_w = outputs.get(RESIDUAL, jnp.zeros(()))

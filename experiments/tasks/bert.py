@@ -61,8 +61,8 @@ class TransformerExecution(Execution):
     micro_batch: int = 4
     """The windows that the transformer takes at a time on a CPU. 0 takes the whole batch, as a GPU always does."""
 
-    def tuned_layers(self) -> AbstractContextManager:
-        return cpu_tuning.tuned_layers(self.micro_batch)
+    def tuned_layers(self, train: bool) -> AbstractContextManager:
+        return cpu_tuning.tuned_layers(train, self.micro_batch)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from data_pipeline.choices import Augmentation
 from data_pipeline.errors import InputError
 from data_pipeline.labels import running_w
 from data_pipeline.windows import Geometry, Targets
+from experiments.cpu_tuning import flatten_targets
 from experiments.engine.recipe import Recipe
 from experiments.engine.task import Task
 from experiments.engine.types import Outputs, Variables
@@ -169,12 +170,13 @@ class RapcDense(Task):
     def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Float[Array, ""]]:
         """Each term is summed over the metered appliances, and averaged over the samples."""
         running = targets.appliance_w >= self._running_w()
-        state_loss = losses.state(outputs["state"], running)
-        level_loss = losses.level(outputs["level_w"], targets.appliance_w, running)
+        running, true_w, known = flatten_targets((running, targets.appliance_w, targets.known))
+        state_loss = losses.state(outputs["state"].ravel(), running)
+        level_loss = losses.level(outputs["level_w"].ravel(), true_w, running)
         samples = targets.aggregate_w.size
         return {
-            "state": (targets.known * state_loss).sum() / samples,
-            "level": self.lambda_level * (targets.known * level_loss).sum() / samples,
+            "state": (known * state_loss).sum() / samples,
+            "level": self.lambda_level * (known * level_loss).sum() / samples,
         }
 
     def _running_w(self) -> Float[Array, "1 1 appliances"]:

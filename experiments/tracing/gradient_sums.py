@@ -73,7 +73,7 @@ def gradient_sums(task: Task, variables: Variables, hparams: Hparams, batch: Bat
     def terms(outputs: Outputs) -> Float[Array, "terms"]:
         return jnp.stack(list(task.terms(outputs, targets).values()))
 
-    with task.execution.tuned_layers():
+    with task.execution.tuned_layers(train=True):
         outputs, backward = jax.vjp(forward, variables["params"])
 
     # Each term's gradient on the outputs, [terms, batch, span, ...], masked to each region in turn.

@@ -1,9 +1,7 @@
 """What the network sees of the aggregate: its steps, and its height above the base load."""
 
-from functools import reduce
-
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jaxtyping import Float
 
 # These bring each feature to a size of about 1. A logarithmic feature is nearly linear below its knee.
@@ -32,9 +30,7 @@ def rolling_min(x: Float[Array, "batch time"], before: int, after: int) -> Float
     x = jnp.pad(x, [(0, 0), (before, after)], "edge")
     covered = 1
     while covered < before + 1 + after:
-        time = x.shape[1] - (PASS_SIZE - 1) * covered
-        shifted = [x[:, shift * covered : shift * covered + time] for shift in range(PASS_SIZE)]
-        x = reduce(jnp.minimum, shifted)
+        x = lax.reduce_window(x, jnp.inf, lax.min, (1, PASS_SIZE), (1, 1), "VALID", window_dilation=(1, covered))
         covered *= PASS_SIZE
     return x
 

@@ -25,9 +25,8 @@ def share(
     """
     aggregate_w = jnp.maximum(aggregate_w, 0)
     wanted_w = jnp.where(state > 0, jnp.maximum(level_w, least_w), 0)
-    wanted_w = jnp.moveaxis(wanted_w, -1, 0)  # [appliances, *batch]
-    total_wanted_w = jnp.maximum(wanted_w.sum(axis=0), EPSILON_W)
+    total_wanted_w = jnp.maximum(wanted_w.sum(axis=-1), EPSILON_W)
     scale = jnp.minimum(MAX_SHARE * aggregate_w / total_wanted_w, 1)
-    appliance_w = wanted_w * scale[None]
-    residual_w = jnp.maximum(aggregate_w - appliance_w.sum(axis=0), 0)
-    return {"appliances": jnp.moveaxis(appliance_w, 0, -1), "residual": residual_w, "on": nn.sigmoid(state)}
+    appliance_w = wanted_w * scale[..., None]
+    residual_w = jnp.maximum(aggregate_w - appliance_w.sum(axis=-1), 0)
+    return {"appliances": appliance_w, "residual": residual_w, "on": nn.sigmoid(state)}

@@ -10,7 +10,7 @@ from typing import Literal
 
 import tyro
 
-Part = Literal["data", "verbs", "models", "networks", "gpu"]
+Part = Literal["data", "verbs", "models", "networks", "tuning", "gpu"]
 # Freed memory is kept for reuse, and backed by huge pages.
 TUNED = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184"
 

@@ -69,7 +69,7 @@ def prepare_agreement(model):
 
     def differentiate():
         objective = jax.value_and_grad(partial(step.loss_fn, task), has_aux=True)
-        with task.execution.tuned_layers():
+        with task.execution.tuned_layers(train=True):
             (loss, _), gradients = jax.jit(objective)(variables["params"], variables, batch, jax.random.key(0))
         return {"loss": np.array(loss), "gradient": np.array(ravel_pytree(gradients)[0])}
 

@@ -22,7 +22,7 @@ KEY = jax.random.key(0)
 
 def loss_and_gradients(task, variables, batch):
     differentiate = jax.value_and_grad(lambda params, batch: loss_fn(task, params, variables, batch, KEY)[0])
-    with task.execution.tuned_layers():
+    with task.execution.tuned_layers(train=True):
         return jax.jit(differentiate)(variables["params"], batch)
 
 

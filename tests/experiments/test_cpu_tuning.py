@@ -27,7 +27,7 @@ def on_the_cpu(monkeypatch):
 def plain_and_tuned(function, *arguments, micro_batch=0):
     """A function's results, flattened, without and with the tuning, and whether that changed what was traced."""
     plain = jax.jit(lambda *arguments: function(*arguments)).trace(*arguments)
-    with tuned_layers(micro_batch):
+    with tuned_layers(True, micro_batch):
         tuned = jax.jit(lambda *arguments: function(*arguments)).trace(*arguments)
     results = [traced.lower().compile()(*arguments) for traced in (plain, tuned)]
     return *results, str(plain.jaxpr) != str(tuned.jaxpr)
