@@ -231,7 +231,7 @@ def test_untouched_channel_files_agree_with_numpy(real_data, file):
     means = pd.Series(watts).groupby(seconds // 6).mean()
     time_ms, watts = channels.read_channel(real_data / "raw" / file)
     (found,) = resample_as_published(time_ms, [watts], 6, mains=False)
-    np.testing.assert_allclose(found.at(means.index.to_numpy()), means, rtol=1e-6)
+    np.testing.assert_allclose(found.at(means.index.to_numpy(np.int64)), means, rtol=1e-6)
 
 
 def test_real_redd_segments_are_chosen_by_number(real_data):
