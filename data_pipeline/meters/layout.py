@@ -1,35 +1,48 @@
-"""From the first lines of a text: its separator, its headings and the line at which its rows start."""
+"""Works out from the first lines of a text what its separator and its headings are, and where its rows start."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
+from jaxtyping import Bool
 
 from data_pipeline.errors import InputError
-from data_pipeline.meters import headings
+from data_pipeline.meters import header
+from data_pipeline.meters.json_lines import JsonLines, json_cells
+from data_pipeline.meters.notes import quoted
 from data_pipeline.meters.numbers import is_number
-from data_pipeline.meters.rows import Delimited, JsonLines, join_quoted, json_cells, split_line
-from data_pipeline.meters.text import NUL_RUN
+from data_pipeline.meters.rows import Delimited, as_columns, count_times, join_quoted, split_line
+from data_pipeline.meters.text import after_power_cut
 from data_pipeline.meters.time_columns import TimeColumns, find_times, joined
 from data_pipeline.meters.times import HAS_TIME, REMEDY
-from data_pipeline.meters.units import parse_unit
 
 MAX_COLUMNS = 2000
+# These are tried in order. Commas and spaces come last, because they also occur inside cells.
 SEPARATORS = "\t;|, "
 _SAMPLE_LINES = 200
-# A title may hold a time and a number, as a row does. The header is looked for under this many such lines.
-_MAX_TITLE_ROWS = 5
+# One of the first lines of a single JSON document is an opening brace alone, or a list of several objects.
+_JSON_DOCUMENT = re.compile(r"\s*\[?\s*\{\s*$|\s*\[\s*\{.*\}\s*,\s*\{")
+_JSON_DOCUMENT_LINES = 3
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`first_row` counts lines from 1."""
+    """How the lines of a text make a table."""
 
     headings: list[str]
     first_row: int
+    """The number of the first line of readings, counted from 1."""
     split: Delimited | JsonLines
+
+
+@dataclass(frozen=True)
+class _Separation:
+    """A separator that works, the number of cells that it usually gives, and the columns that then hold times."""
+
+    separator: str
+    usual_width: int
+    times: list[TimeColumns]
 
 
 def _check_width(width: int) -> None:
@@ -37,138 +50,105 @@ def _check_width(width: int) -> None:
         raise InputError(f"it has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
 
 
-def _columns(rows: list[list[str]], width: int) -> list[pa.Array]:
-    return [pa.array([cells[at] if at < len(cells) else "" for cells in rows], pa.string()) for at in range(width)]
-
-
-def _separator(timed_lines: list[str], zone: str | None) -> tuple[str, int, list[TimeColumns]] | None:
-    """The first separator that leaves times beside something else, the usual number of cells, and those times."""
+def _find_separation(timed_lines: list[str], zone: str | None) -> _Separation | None:
+    """Return the first separator that leaves readable times with other cells beside them."""
+    if not timed_lines:
+        return None
     sample = timed_lines[:: max(len(timed_lines) // _SAMPLE_LINES, 1)]
     for separator in SEPARATORS:
         rows = [split_line(line, separator) for line in sample]
-        counts = Counter(map(len, rows))
-        width = max(counts, key=lambda width: (counts[width], width))
-        _check_width(width)
-        times = find_times(_columns(rows, width), zone) if width > 1 else []
+        row_counts = Counter(len(cells) for cells in rows)
+        usual_width = max(row_counts, key=lambda width: (row_counts[width], width))
+        _check_width(usual_width)
+        if usual_width <= 1:
+            continue
+        times = find_times(as_columns(rows, range(usual_width)), zone)
         if not times:
             continue
-        others: list[str] = []
+        other_cells: list[str] = []
         for cells in rows:
-            others += [cell for at, cell in enumerate(cells) if at not in times[0].positions]
-        if others and (separator != " " or any(map(is_number, others))):
-            return separator, width, times
+            other_cells += [cell for position, cell in enumerate(cells) if position not in times[0].positions]
+        # Spaces split any sentence, so they count only if they leave a number.
+        if other_cells and (separator != " " or any(map(is_number, other_cells))):
+            return _Separation(separator, usual_width, times)
     return None
 
 
-def _timed_rows(rows: list[list[str]], width: int, times: list[TimeColumns]) -> np.ndarray:
-    columns = _columns(rows, width)
-    timed = np.zeros(len(rows), bool)
-    for candidate in times:
-        timed |= candidate.clock.could_read(joined([columns[at] for at in candidate.positions]))
-    return timed
-
-
-def _is_units(cells: list[str]) -> bool:
-    units = [parse_unit(cell.strip("()[]")) for cell in cells]
-    return (
-        any(units) and sum(bool(cell) and not unit for cell, unit in zip(cells, units, strict=True)) <= len(cells) / 2
-    )
-
-
-def _header(rows: list[list[str]], timed: np.ndarray) -> int | None:
-    """The index of the nearest line of names above the rows. One that names a time is preferred."""
-    starts = np.flatnonzero(timed)
-    worded = [
-        at
-        for at, cells in enumerate(rows[: starts[min(_MAX_TITLE_ROWS, len(starts) - 1)]])
-        if re.search(r"[^\W\d_]", "".join(cells))
-        and not timed[at]
-        and not re.match(r"#(group|datatype|default)$|sep=|```", cells[0])
-        and not any(HAS_TIME.search(cell) and not headings.names_time(cell) for cell in cells)
-    ]
-    above = [at for at in worded if at < starts[0]]
-    for candidates in (above, worded):
-        naming_time = [at for at in candidates if len(rows[at]) > 1 and any(map(headings.names_time, rows[at]))]
-        if naming_time:
-            return naming_time[-1]
-    full = [at for at in above if sum(map(bool, rows[at])) > 1]
-    names = [at for at in full if not _is_units(rows[at])] or full
-    # A single heading, as pandas and R write over a series, stands right above the rows.
-    lone = [at for at in above if at == starts[0] - 1 and headings.describe(rows[at][-1]).quantity != headings.UNSTATED]
-    return max(names or lone, default=None)
-
-
-def _names(cells: list[str], separator: str) -> list[str]:
-    names = [" ".join(cell.split()) for cell in cells]
-    names[0] = names[0].lstrip("# ")
-    if separator != " ":
-        return names
-    return [name.replace("\0", " ") for name in re.sub(r" (?=[(\[])", "\0", " ".join(names)).split()]
-
-
-def _aligned(names: list[str], body: list[list[str]], width: int, times: TimeColumns) -> list[str]:
-    """A header that is shorter than the rows has left out the first column, as R's does, or part of the time."""
-    missing = width - len(names)
-    if missing <= 0 or not any(any(cells[len(names) :]) for cells in body):
-        return names
-    first = times.positions[0]
-    has_one_heading = [headings.names_time(name) for name in [*names, ""][first : first + 2]] == [True, False]
-    if len(times.positions) > missing and has_one_heading:
-        return [*names[:first], *[names[first]] * missing, *names[first:]]
-    row_names = [cells[0] for cells in body]
-    if missing == 1 and first > 0 and len(set(row_names)) == len(row_names):
-        return ["", *names]
-    column = headings.describe(names[0])
-    starts_with_readings = column.role != "appliance" or column.quantity != headings.UNSTATED or len(names) == 1
-    if first == 0 and missing == len(times.positions) and starts_with_readings and not headings.names_time(names[0]):
-        return [""] * missing + names
-    return names
+def _timed_rows(rows: list[list[str]], separation: _Separation) -> Bool[np.ndarray, "rows"]:
+    """Return which rows hold a readable time."""
+    columns = as_columns(rows, range(separation.usual_width))
+    is_timed = np.zeros(len(rows), bool)
+    for times in separation.times:
+        cells = joined([columns[position] for position in times.positions])
+        is_timed |= times.parser.could_read(cells)
+    return is_timed
 
 
 def _json_layout(lines: list[str]) -> Layout | None:
-    if any(re.match(r"\s*\[?\s*\{\s*$|\s*\[\s*\{.*\}\s*,\s*\{", line) for line in lines[:3]):
+    """Return the layout of lines of JSON, or None if the lines are something else."""
+    if any(_JSON_DOCUMENT.match(line) for line in lines[:_JSON_DOCUMENT_LINES]):
         raise InputError("this is one JSON document. Save it as JSON lines, with one reading on each line.")
-    objects = [cells for line in lines if (cells := json_cells(line.rpartition(NUL_RUN)[2]))]
-    if 2 * len(objects) < sum(bool(HAS_TIME.search(line)) for line in lines) or not objects:
+    objects = [cells for cells in map(json_cells, lines) if cells]
+    if not objects or len(objects) < count_times(lines) / 2:
         return None
-    keys = list(dict.fromkeys(key for cells in objects for key in cells))
+    all_cells: dict[str, str] = {}
+    for cells in objects:
+        all_cells |= cells
+    keys = list(all_cells)
     _check_width(len(keys))
-    return Layout(keys, 1, JsonLines(keys))
+    return Layout(keys, first_row=1, split=JsonLines(keys))
 
 
-def find_layout(lines: list[str], zone: str | None = None) -> Layout:
-    if layout := _json_layout(lines):
-        return layout
-    lines = [line.rpartition(NUL_RUN)[2] for line in join_quoted(lines)]
-    filled = [at for at, line in enumerate(lines) if re.search(r"\w", line)]
+def _headings_and_first_row(
+    lines: list[str], rows: list[list[str]], filled: list[int], separation: _Separation
+) -> tuple[list[str], int]:
+    """Return the headings, which are empty where a column has none, and the index of the first line of readings."""
+    width = separation.usual_width
+    is_timed = _timed_rows(rows, separation)
+    header_index = header.find_header(rows, is_timed)
+    if header_index is None:
+        first_row = int(is_timed.argmax())
+        # A line above the first row that starts with a digit may be a damaged row, which has to be counted as lost.
+        if first_row > 0 and re.match(r"\d", lines[first_row - 1]):
+            first_row -= 1
+        return [""] * width, first_row
+
+    names = header.tidy_headings(rows[header_index], separation.separator)
+    first_row = next((index for index in filled if index > header_index), header_index)
+    if not is_timed[first_row] and header.is_units_row(rows[first_row]):
+        names = header.with_units(names, rows[first_row])
+        first_row += 1
+    usual_rows = [rows[index] for index in range(first_row, len(rows)) if is_timed[index] and len(rows[index]) == width]
+    return header.align_headings(names, usual_rows, width, separation.times[0]), first_row
+
+
+def _delimited_layout(lines: list[str], zone: str | None) -> Layout:
+    lines = [after_power_cut(line) for line in join_quoted(lines)]
+    filled = [index for index, line in enumerate(lines) if re.search(r"\w", line)]
     if not filled:
         raise InputError("it is empty.")
-    timed_lines = [lines[at] for at in filled if HAS_TIME.search(lines[at])]
-    separated = _separator(timed_lines, zone) if timed_lines else None
-    if separated is None:
+    separation = _find_separation([line for line in lines if HAS_TIME.search(line)], zone)
+    if separation is None:
+        last = filled[-1]
         raise InputError(
-            f"there is no row with a time of day and a reading. Line {filled[-1] + 1:,} is {lines[filled[-1]][:60]!r}. "
+            f"there is no row with a time of day and a reading. Line {last + 1:,} is {quoted(lines[last])}. "
             f"{REMEDY} A date alone or a spreadsheet's day number will not do."
         )
 
-    separator, usual_width, times = separated
-    rows = [split_line(line, separator) or [""] for line in lines]
-    timed = _timed_rows(rows, usual_width, times)
-    header = _header(rows, timed)
-    if header is None:
-        names, first = [""] * usual_width, int(timed.argmax())
-        # What stands above the first row and holds digits may be a damaged row, which is counted.
-        first -= first > 0 and bool(re.match(r"\d", lines[first - 1]))
-    else:
-        names, first = _names(rows[header], separator), next((at for at in filled if at > header), header)
-        if not timed[first] and _is_units(rows[first]) and not any(map(is_number, rows[first])):
-            units = [cell.strip("()[]") for cell in rows[first]] + [""] * len(names)
-            names = [f"{name} ({unit})" if unit.strip("-") else name for name, unit in zip(names, units, strict=False)]
-            first += 1
-        body = [cells for cells, is_row in zip(rows[first:], timed[first:], strict=True) if is_row]
-        names = _aligned(names, [cells for cells in body if len(cells) == usual_width], usual_width, times[0])
-    _check_width(len(names))
-    # Cells past the last heading are remarks, if they are words, and otherwise a sign that numbers were split.
-    is_split = any(len(cells) > len(names) and is_number(cells[len(names)]) for cells in rows[first:])
-    split = Delimited(separator, len(names), min(usual_width, len(names)) if is_split else usual_width)
-    return Layout([name or f"column {at}" for at, name in enumerate(names, 1)], first + 1, split)
+    rows = [split_line(line, separation.separator) or [""] for line in lines]
+    names, first_row = _headings_and_first_row(lines, rows, filled, separation)
+    width = len(names)
+    _check_width(width)
+
+    # Words past the last heading are remarks, but a number there is a sign that numbers were split at their commas.
+    # Such rows must then not pass as usual, so that each of them is looked at and counted.
+    usual_width = separation.usual_width
+    if any(len(cells) > width and is_number(cells[width]) for cells in rows[first_row:]):
+        usual_width = min(usual_width, width)
+    headings = [name or f"column {number}" for number, name in enumerate(names, start=1)]
+    return Layout(headings, first_row + 1, Delimited(separation.separator, width, usual_width))
+
+
+def find_layout(lines: list[str], zone: str | None = None) -> Layout:
+    """Return the layout of a text that starts with these lines."""
+    return _json_layout(lines) or _delimited_layout(lines, zone)

@@ -1,4 +1,4 @@
-"""What is particular to each logger's export. A table that matches none is read by its headings alone."""
+"""What is particular to each logger's export. A table that matches none of them is read by its headings alone."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,49 +11,56 @@ from data_pipeline.meters.options import Reading
 
 @dataclass(frozen=True)
 class Logger:
-    """Every pattern matches a whole heading, in any case, and with `_` for a space.
+    """The layout of one logger's export.
 
-    A table is this logger's if it has all of `marks`. A column takes the role of the first of `roles` that it matches,
-    and `ignored` columns hold no readings. The columns that match `series` name each row's series.
+    Each pattern is a regular expression that matches a whole heading, in any letter case and with `_` for a space.
     """
 
     name: str
     marks: tuple[str, ...] = ()
+    """A table is this logger's if each of these patterns matches one of its headings."""
     time: str | None = None
+    """The pattern of the column that holds the times."""
     roles: Mapping[str, Role] = field(default_factory=dict)
+    """A column takes the role of the first of these patterns that it matches."""
     ignored: str | None = None
+    """The pattern of the columns that hold no readings to use."""
     series: str = words.SERIES.pattern
+    """The pattern of the columns that name each row's series."""
     implies: Reading = Reading()
-    hourly_head: bool = False
-    """Older history comes first, as unmarked hourly means."""
+    """The options that this logger's exports need. The user's own options overrule them."""
+    starts_hourly: bool = False
+    """Whether an export may start with older history, in the form of hourly means that are not marked as such."""
 
     def correct(self, column: Column) -> Column:
-        """The column, with what this logger's layout says of it."""
+        """Return a column's description, changed by what is known of this logger's layout."""
         if is_match(self.ignored, column.heading) and column.is_electric:
             return replace(column, quantity="a detail")
-        role = next((role for pattern, role in self.roles.items() if is_match(pattern, column.heading)), column.role)
-        return replace(column, role=role)
+        for pattern, role in self.roles.items():
+            if is_match(pattern, column.heading):
+                return replace(column, role=role)
+        return column
 
 
 LOGGERS = (
     Logger(
         "Home Assistant",
-        ("entity_id", "state", "last_changed"),
+        marks=("entity_id", "state", "last_changed"),
         time="last_changed",
         ignored="(?!state$).*",
         series="entity_id",
         implies=Reading(hold_s=600),
-        hourly_head=True,
+        starts_hourly=True,
     ),
     Logger(
         "Shelly Pro",
-        ("timestamp", "([abc]_)?total_act_energy"),
+        marks=("timestamp", "([abc]_)?total_act_energy"),
         ignored="(?!([abc]_)?total_act(_ret)?_energy$).*",
         implies=Reading(unit="Wh", energy="interval"),
     ),
     Logger(
         "Emporia",
-        (r"time_bucket.*",),
+        marks=(r"time_bucket.*",),
         # A heading is the device, the kind of circuit and its name, or the device and a leg of its mains.
         roles={
             r".*-(other|sub_?panel)-.*": "appliance",
@@ -65,12 +72,12 @@ LOGGERS = (
     ),
     Logger(
         "InfluxDB",
-        ("_time", "_value"),
+        marks=("_time", "_value"),
         time="_time",
         ignored="(?!_value$).*",
         series="(?!(_time|_value|_start|_stop|result|table)$).+",
     ),
-    Logger("HomeWizard", ("time", r"import_t\d_kwh"), implies=Reading(energy="counter")),
+    Logger("HomeWizard", marks=("time", r"import_t\d_kwh"), implies=Reading(energy="counter")),
 )
 PLAIN = Logger("plain table")
 # IoTaWatt ends an export with these words where it has cut it short.
@@ -78,11 +85,17 @@ CUT_OFF = "limit exceeded"
 
 
 def is_match(pattern: str | None, heading: str) -> bool:
+    """Return whether a pattern matches a whole heading, in any letter case and with `_` for a space."""
     return bool(pattern and re.fullmatch(pattern, heading.replace(" ", "_"), re.IGNORECASE))
 
 
+def _has_heading(pattern: str, headings: Sequence[str]) -> bool:
+    return any(is_match(pattern, heading) for heading in headings)
+
+
 def recognise(headings: Sequence[str]) -> Logger:
+    """Return the logger that wrote a table with these headings, or PLAIN."""
     for logger in LOGGERS:
-        if all(any(is_match(mark, heading) for heading in headings) for mark in logger.marks):
+        if all(_has_heading(mark, headings) for mark in logger.marks):
             return logger
     return PLAIN

@@ -1,4 +1,4 @@
-"""The flags that settle what a table leaves open."""
+"""The options that settle what a table itself leaves open."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -32,7 +32,7 @@ class Reading:
     """For a logger that writes only on change: the most seconds that a reading holds. By default 600."""
 
     def __post_init__(self) -> None:
-        """From Python, columns may be given as a list, or as one name."""
+        """Make tuples of the column options, which Python callers may give as a list or as one name."""
         for flag in ("column", "export_column", "generation_column"):
             names = getattr(self, flag)
             object.__setattr__(self, flag, (names,) if isinstance(names, str) else tuple(names))

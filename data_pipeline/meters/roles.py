@@ -1,42 +1,68 @@
-"""Which of a table's columns add up to the home's use."""
+"""Chooses the columns of a table that add up to the home's use.
 
-from collections.abc import Sequence
+The *meter* is the column, or the set of phases or tariffs, that measures the home's use or what it takes from the
+grid. Columns of export and of generation are chosen beside it, and `balance` adds them all up.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from data_pipeline.errors import InputError
 from data_pipeline.meters import words
-from data_pipeline.meters.headings import ROW_NUMBERS, TEXT, UNSTATED, Column, Role, has_word, words_of
-from data_pipeline.meters.notes import listed
+from data_pipeline.meters.heading_text import find_named, words_of
+from data_pipeline.meters.headings import ROW_NUMBERS, TEXT, UNSTATED, Column, Role
+from data_pipeline.meters.notes import listed, quoted
 from data_pipeline.meters.options import Reading
-from data_pipeline.meters.time_columns import find_named
-from data_pipeline.meters.units import APPARENT
+from data_pipeline.meters.units import APPARENT, ENERGY, POWER
+from data_pipeline.meters.words import has_word
+
+Columns = dict[int, Column]
+"""Some of a table's columns, by their numbers."""
 
 # Power is preferred to energy, which a meter counts in steps.
-_QUANTITIES = ("power", UNSTATED, "energy")
-_HOME = "the whole home's power"
+_QUANTITIES_BEST_FIRST = (POWER, UNSTATED, ENERGY)
+# A column with one of these names, such as `power` or `total energy`, does not say whose readings it holds.
+_VAGUE_NAMES = ((), ("total",))
+_HOME_POWER = "the whole home's power"
 _NAME_IT = "Name it with --column, or name several to add them up."
+_MAX_DESCRIBED_COLUMNS = 8
 
-Chosen = dict[int, Column]
+
+def _where(columns: Columns, condition: Callable[[Column], object]) -> Columns:
+    return {number: column for number, column in columns.items() if condition(column)}
 
 
-def _flagged(columns: Sequence[Column], wanted: Sequence[str], flag: str, role: Role, options: Reading) -> Chosen:
+def _with_role(columns: Columns, role: Role) -> Columns:
+    return _where(columns, lambda column: column.role == role)
+
+
+def _list_headings(columns: Columns) -> str:
+    return listed([column.heading for column in columns.values()])
+
+
+def _flagged(columns: Sequence[Column], wanted: Sequence[str], flag: str, role: Role, options: Reading) -> Columns:
+    """Return the columns that the user named with a flag, and give them that flag's role."""
     chosen = {}
     for name in wanted:
-        at = find_named([column.heading for column in columns], name, flag)
-        column = columns[at]
-        # A name may mislead, and a flag may then overrule it. A stated unit does not.
-        is_overruled = options.unit and (column.unit is None or column.quantity == APPARENT) and column.quantity != TEXT
-        if not column.is_electric and not is_overruled:
-            remedy = " If it holds power all the same, give --unit too." if not column.unit else ""
-            raise InputError(f"{flag} {name} names a column that holds {column.quantity}, not power.{remedy}")
-        unit = column.unit if column.is_electric else None
-        chosen[at] = replace(column, role=role, unit=unit, quantity=column.quantity if unit else UNSTATED)
+        number = find_named([column.heading for column in columns], name, flag)
+        column = columns[number]
+        if not column.is_electric:
+            # A heading's words may mislead, so `--unit` can overrule them. Of stated units, it overrules only VA.
+            can_be_overruled = (column.unit is None or column.quantity == APPARENT) and column.quantity != TEXT
+            if not (options.unit and can_be_overruled):
+                remedy = "" if column.unit else " If it holds power all the same, give --unit too."
+                raise InputError(f"{flag} {name} names a column that holds {column.quantity}, not power.{remedy}")
+            column = replace(column, unit=None)
+        chosen[number] = replace(column, role=role, quantity=column.quantity if column.unit else UNSTATED)
     return chosen
 
 
-class _Standing(NamedTuple):
-    """Lower is better. `aggregate` and `mains` come first, then power, and `house power` comes before `power`."""
+class _Rank(NamedTuple):
+    """How well a column suits a role. Ranks are compared field by field, and the lower one is better.
+
+    So `aggregate` and `mains` come first, power comes before energy, and `house power` comes before `power`.
+    """
 
     is_not_mains: bool
     quantity: int
@@ -44,119 +70,153 @@ class _Standing(NamedTuple):
     is_unnamed_phase: bool
 
 
-def _standing(column: Column) -> _Standing:
+def _rank(column: Column) -> _Rank:
     is_mains = has_word(words.MAINS, column.name) or column.name == ("main",)
+    quantity = column.quantity
     # `house` alone is as good as `house power`, but `total` alone is often a counter.
-    implies_power = column.quantity == UNSTATED and column.role != "appliance" and column.name not in ((), ("total",))
-    quantity = _QUANTITIES.index("power" if implies_power else column.quantity)
-    return _Standing(not is_mains, quantity, not column.name, not column.name and bool(column.part))
+    if quantity == UNSTATED and column.role != "appliance" and column.name not in _VAGUE_NAMES:
+        quantity = POWER
+    return _Rank(
+        is_not_mains=not is_mains,
+        quantity=_QUANTITIES_BEST_FIRST.index(quantity),
+        is_unnamed=not column.name,
+        is_unnamed_phase=not column.name and bool(column.part),
+    )
 
 
-def _more_than_one(columns: Chosen, what: str, remedy: str) -> InputError:
-    headings = [column.heading for column in columns.values()]
-    return InputError(f"more than one column looks like {what}, of {listed(headings)}. {remedy}")
+def _best_rank(columns: Columns) -> _Rank:
+    return min(_rank(column) for column in columns.values())
 
 
-def _best(columns: Chosen, what: str, remedy: str = _NAME_IT) -> Chosen:
-    """The best of several columns for one role: a total, or a set of phases or tariffs."""
+def _ambiguity_error(columns: Columns, sought: str, remedy: str) -> InputError:
+    return InputError(f"more than one column looks like {sought}, of {_list_headings(columns)}. {remedy}")
+
+
+def _best(columns: Columns, sought: str = _HOME_POWER, remedy: str = _NAME_IT) -> Columns:
+    """Return the best of several columns for one role, which is either one total or a set of phases or tariffs."""
     if not columns:
         return {}
-    top = min(map(_standing, columns.values()))
-    columns = {at: column for at, column in columns.items() if _standing(column) == top}
-    # `Garage mains` is a part of `mains`.
+    best_rank = _best_rank(columns)
+    columns = _where(columns, lambda column: _rank(column) == best_rank)
+
+    # `Garage mains` is only a part of `mains`, so a name that all the others contain wins.
     names = {frozenset(column.name) for column in columns.values()}
-    shared = frozenset.intersection(*names)
-    if shared in names and shared:
-        columns = {at: column for at, column in columns.items() if frozenset(column.name) == shared}
-    columns = {at: column for at, column in columns.items() if not column.part} or columns
-    parts = {column.part for column in columns.values()}
-    if len({column.name for column in columns.values()}) > 1 or len(parts) < len(columns):
-        raise _more_than_one(columns, what, remedy)
+    shared_words = frozenset.intersection(*names)
+    if shared_words and shared_words in names:
+        columns = _where(columns, lambda column: frozenset(column.name) == shared_words)
+
+    totals = _where(columns, lambda column: not column.part)
+    columns = totals or columns
+    have_one_name = len({column.name for column in columns.values()}) == 1
+    are_distinct_parts = len({column.part for column in columns.values()}) == len(columns)
+    if not (have_one_name and are_distinct_parts):
+        raise _ambiguity_error(columns, sought, remedy)
     return columns
 
 
-def _with_role(columns: Chosen, role: Role) -> Chosen:
-    return {at: column for at, column in columns.items() if column.role == role}
+def _is_known_appliance(column: Column) -> bool:
+    return has_word(words.APPLIANCES, column.name)
 
 
-def _says_power(columns: Chosen) -> Chosen:
-    """The columns that have a word for power in their heading, and are no known appliance."""
-    return {
-        at: column
-        for at, column in columns.items()
-        if has_word(words.POWER, words_of(column.title)) and not has_word(words.APPLIANCES, column.name)
-    }
+def _says_power(column: Column) -> bool:
+    """Return whether a column has a word for power in its heading, and is not a known appliance."""
+    return has_word(words.POWER, words_of(column.title)) and not _is_known_appliance(column)
 
 
-def _only_meter(columns: Sequence[Column], electric: Chosen) -> Chosen:
-    """Where no heading names the home: the one meter that the table has."""
-    named = _with_role(electric, "appliance")
-    powers = _says_power(named)
-    # Beside one column that says it is power, those that state no quantity are taken for something else.
-    says_power = powers and all(at in powers or column.quantity != "power" for at, column in named.items())
-    if named and not any(has_word(words.APPLIANCES, column.name) for column in named.values()):
-        candidates = powers if says_power else {at: c for at, c in named.items() if c.quantity != "energy"} or named
-        candidates = {at: replace(column, quantity="power") for at, column in candidates.items()}
-        return {at: replace(named[at], role="home") for at in _best(candidates, _HOME)}
-    if electric:
-        headings = [column.heading for column in electric.values()]
-        raise InputError(f"no column looks like the whole home's power, of {listed(headings)}. {_NAME_IT}")
-    held = "; ".join(f"{c.heading[:60]!r} holds {c.quantity}" for c in columns[:8] if c.quantity != ROW_NUMBERS)
-    remedy = "Export the home's power in W or kW."
+def _no_power_error(columns: Sequence[Column]) -> InputError:
+    message = "no column holds power or energy"
+    contents = []
+    for column in columns[:_MAX_DESCRIBED_COLUMNS]:
+        if column.quantity != ROW_NUMBERS:
+            contents.append(f"{quoted(column.heading)} holds {column.quantity}")
+    if contents:
+        message += ": " + "; ".join(contents)
+    message += ". Export the home's power in W or kW."
     if any(column.quantity == APPARENT for column in columns):
-        remedy += " To take apparent power for it, which overstates motors, name it with --column and give --unit."
-    raise InputError(f"no column holds power or energy{held and ': '}{held}. {remedy}")
+        message += " To take apparent power for it, which overstates motors, name it with --column and give --unit."
+    return InputError(message)
 
 
-def _meter(columns: Sequence[Column], electric: Chosen) -> Chosen:
-    """The columns that measure the home: its use, or else what it takes from the grid."""
+def _lone_meter(electric: Columns) -> Columns:
+    """Where no heading names the home, return the one meter that the table has, whatever it is called."""
+    named = _with_role(electric, "appliance")
+    if not named or _where(named, _is_known_appliance):
+        raise InputError(f"no column looks like the whole home's power, of {_list_headings(electric)}. {_NAME_IT}")
+
+    # Beside a column that says it is power, those that state no quantity are taken for something else.
+    candidates = _where(named, _says_power)
+    other_powers = _where(named, lambda column: column.quantity == POWER and not _says_power(column))
+    if not candidates or other_powers:
+        candidates = _where(named, lambda column: column.quantity != ENERGY) or named
+    # From here on, the candidates' quantities must not decide between them.
+    ranked_alike = {number: replace(column, quantity=POWER) for number, column in candidates.items()}
+    return {number: replace(named[number], role="home") for number in _best(ranked_alike)}
+
+
+def _meter(electric: Columns) -> Columns:
+    """Return the columns that measure the home's use or, failing that, what it takes from the grid."""
     by_role = [_with_role(electric, role) for role in ("home", "grid", "import")]
     by_role = [candidates for candidates in by_role if candidates]
     if not by_role:
-        return _only_meter(columns, electric)
+        return _lone_meter(electric)
+    meter = _best(min(by_role, key=_best_rank))
+    if any(column.name not in _VAGUE_NAMES for column in meter.values()):
+        return meter
 
-    meter = _best(min(by_role, key=lambda candidates: min(map(_standing, candidates.values()))), _HOME)
-    if all(column.name in ((), ("total",)) for column in meter.values()):
-        # A heading such as `power` or `energy` does not say whose it is.
-        powers = {at: c for at, c in _with_role(electric, "appliance").items() if c.quantity == "power"}
-        numbered = {at: column for at, column in powers.items() if "".join(column.name).isdigit()}
-        if numbered and not any(column.name for column in meter.values()):
-            raise _more_than_one(meter | numbered, _HOME, _NAME_IT)
-        if all(column.quantity == "energy" and not column.unit for column in meter.values()) and _says_power(powers):
-            return _only_meter(columns, powers)
+    # A heading such as `power` or `energy` does not say whose it is, so the other columns of power matter.
+    powers = _where(electric, lambda column: column.role == "appliance" and column.quantity == POWER)
+    numbered_powers = _where(powers, lambda column: "".join(column.name).isdigit())
+    if numbered_powers and not any(column.name for column in meter.values()):
+        raise _ambiguity_error(meter | numbered_powers, _HOME_POWER, _NAME_IT)
+    is_energy_without_unit = all(column.quantity == ENERGY and not column.unit for column in meter.values())
+    if is_energy_without_unit and _where(powers, _says_power):
+        return _lone_meter(powers)
     return meter
 
 
-def _beside(meter: Chosen, electric: Chosen, role: Role) -> Chosen:
-    """The export or the generation. Running totals are of no use beside a meter's power, which has a sign."""
+def _beside_meter(meter: Columns, electric: Columns, role: Role) -> Columns:
+    """Return the columns of the export, or of the generation, that go with the meter."""
     candidates = _with_role(electric, role)
-    if role == "export" and all(column.quantity != "energy" for column in meter.values()):
-        candidates = {at: column for at, column in candidates.items() if column.quantity != "energy"}
+    # A meter's power has a sign, so a running total of the export adds nothing to it.
+    if role == "export" and all(column.quantity != ENERGY for column in meter.values()):
+        candidates = _where(candidates, lambda column: column.quantity != ENERGY)
     # The strings of an inverter, `pv1` and `pv2`, are added up as phases are.
-    for at, column in candidates.items():
+    for number, column in candidates.items():
         if column.name and column.name[-1].isdigit() and not column.part:
-            candidates[at] = replace(column, name=column.name[:-1], part=column.name[-1])
+            candidates[number] = replace(column, name=column.name[:-1], part=column.name[-1])
     return _best(candidates, f"the {role}", f"Name it with --{role}-column, or name several to add them up.")
 
 
-def choose_home(columns: Sequence[Column], options: Reading) -> Chosen:
-    """The columns that may count towards the home's use, by their places, each with its role."""
+def _check_batteries(meter: Columns, electric: Columns) -> None:
+    """Refuse a meter at the grid beside a battery, because loggers disagree on the sign of a battery's power."""
+    batteries = _where(electric, lambda column: column.role == "battery" and column.quantity == POWER)
+    if batteries and any(column.role != "home" for column in meter.values()):
+        raise InputError(
+            f"the home's use depends on which way {_list_headings(batteries)} flows, which the table does not say. "
+            "Export the home's own consumption, or name the columns to add up with --column."
+        )
+
+
+def choose_home(columns: Sequence[Column], options: Reading) -> Columns:
+    """Return the columns that may count towards the home's use, each with its role. The meter's come first."""
     exports = _flagged(columns, options.export_column, "--export-column", "export", options)
     generation = _flagged(columns, options.generation_column, "--generation-column", "generation", options)
     meter = _flagged(columns, options.column, "--column", "home", options)
-    electric = {at: c for at, c in enumerate(columns) if c.is_electric and at not in exports | generation}
+
     if not meter:
-        meter = _meter(columns, electric)
-        if not exports:
-            exports = _beside(meter, electric, "export")
-        if not generation:
-            generation = _beside(meter, electric, "generation")
-        batteries = [c.heading for c in _with_role(electric, "battery").values() if c.quantity == "power"]
-        if batteries and any(column.role != "home" for column in meter.values()):
-            raise InputError(
-                f"the home's use depends on which way {listed(batteries)} flows, which the table does not say. "
-                "Export the home's own consumption, or name the columns to add up with --column."
-            )
+        electric = {}
+        for number, column in enumerate(columns):
+            if column.is_electric and number not in exports and number not in generation:
+                electric[number] = column
+        if not electric:
+            raise _no_power_error(columns)
+        meter = _meter(electric)
+        exports = exports or _beside_meter(meter, electric, "export")
+        generation = generation or _beside_meter(meter, electric, "generation")
+        _check_batteries(meter, electric)
+
+    # A user who names an export or a generation means it to count, so the meter must be at the grid.
     if options.export_column or options.generation_column:
-        meter = {at: replace(column, role="grid") if column.role == "home" else column for at, column in meter.items()}
+        for number, column in _with_role(meter, "home").items():
+            meter[number] = replace(column, role="grid")
     return meter | exports | generation

@@ -1,107 +1,125 @@
-"""Lines of delimited text, or of JSON, to columns of cells."""
+"""Splits lines of delimited text, such as CSV, into columns of cells."""
 
 import csv
-import json
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
 
 from data_pipeline.meters.numbers import is_number
-from data_pipeline.meters.text import NUL_RUN, Lines
+from data_pipeline.meters.text import NUL_RUN, Lines, after_power_cut
 from data_pipeline.meters.times import HAS_TIME
 
-PADDING = ' \t"\xa0'
+# These are stripped from both ends of a cell.
+_PADDING = ' \t"\xa0'
 _MAX_LINES_IN_A_CELL = 6
-_MAX_JSON_DEPTH = 8
 
 
 @dataclass(frozen=True)
 class Block:
-    """Some columns of consecutive rows. In text, each line is one row, so row `n` is line `first + n`.
-
-    `torn` rows were damaged, `crowded` rows have more numbers than the table has columns, and `short` rows fewer cells.
-    """
+    """Some columns of consecutive rows. In a text each line is one row, so row `n` is line `first + n`."""
 
     columns: list[pa.Array]
     first: int
+    """The number of the first row's line or, in a table that is not text, of the row itself."""
     source: Lines | None = None
+    """The text of the rows, if the table is text."""
     torn: list[int] = field(default_factory=list)
+    """The rows that were damaged as they were written, for example by a power cut."""
     crowded: list[int] = field(default_factory=list)
+    """The rows that have more numbers than the table has columns."""
     short: list[int] = field(default_factory=list)
+    """The rows that have fewer cells than the table has columns."""
 
     @cached_property
     def lines(self) -> list[str]:
         """The rows as they were written."""
         if self.source:
             return self.source.split()
-        rows = zip(*(column.cast(pa.string()).fill_null("").to_pylist() for column in self.columns), strict=True)
-        return [",".join(cells) for cells in rows]
+        columns = [column.cast(pa.string()).fill_null("").to_pylist() for column in self.columns]
+        return [",".join(cells) for cells in zip(*columns, strict=True)]
 
     def place(self, row: int) -> str:
-        return f"{'line' if self.source else 'row'} {self.first + row:,}"
+        """Say where a row is, such as `line 1,204`, for use in a message."""
+        noun = "line" if self.source else "row"
+        return f"{noun} {self.first + row:,}"
 
 
 def split_line(line: str, separator: str) -> list[str]:
+    """Return the cells of one line, without their padding. A space as the separator stands for any white space."""
     if separator == " ":
         line = line.replace("\t", " ").strip()
     if '"' in line:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    elif separator == " ":
+        cells = line.split()
     else:
-        cells = line.split(None if separator == " " else separator)
-    return [cell.strip(PADDING) for cell in cells]
+        cells = line.split(separator)
+    return [cell.strip(_PADDING) for cell in cells]
+
+
+def count_times(texts: Iterable[str]) -> int:
+    """Count the texts that could hold a time."""
+    return sum(1 for text in texts if HAS_TIME.search(text))
 
 
 def join_quoted(lines: list[str]) -> list[str]:
-    """Joins the lines of a quoted cell that holds line breaks, and leaves empty lines in their place.
+    """Join the lines of each quoted cell that holds line breaks. Empty lines follow, so that line numbers stay right.
 
     A quote that a torn line left open must not swallow the readings after it, so only one of the lines may hold a time.
     """
     lines = list(lines)
-    open_quotes = [at for at, line in enumerate(lines) if line.count('"') % 2]
-    while len(open_quotes) > 1:
-        last = open_quotes.pop()
-        parts = lines[open_quotes[-1] : last + 1]
-        if len(parts) <= _MAX_LINES_IN_A_CELL and sum(bool(HAS_TIME.search(part)) for part in parts) <= 1:
-            lines[open_quotes.pop() : last + 1] = [" ".join(parts)] + [""] * (len(parts) - 1)
+    unbalanced = [index for index, line in enumerate(lines) if line.count('"') % 2 == 1]
+    while len(unbalanced) > 1:
+        last = unbalanced.pop()
+        first = unbalanced[-1]
+        parts = lines[first : last + 1]
+        if len(parts) <= _MAX_LINES_IN_A_CELL and count_times(parts) <= 1:
+            lines[first : last + 1] = [" ".join(parts)] + [""] * (len(parts) - 1)
+            unbalanced.pop()
     return lines
 
 
-def _as_columns(rows: list[list[str]], positions: Sequence[int]) -> list[pa.Array]:
-    return [pa.array([cells[at] if at < len(cells) else "" for cells in rows], pa.string()) for at in positions]
+def as_columns(rows: list[list[str]], positions: Iterable[int]) -> list[pa.Array]:
+    """Return the columns at these positions. Where a row is too short, its cell is empty."""
+    columns = []
+    for position in positions:
+        cells = [row[position] if position < len(row) else "" for row in rows]
+        columns.append(pa.array(cells, pa.string()))
+    return columns
 
 
 @dataclass(frozen=True)
 class Delimited:
-    """Rows of up to `width` cells, most of which have `usual_width`. A row may leave off its empty last cells.
-
-    Cells are text. With `all_numbers`, a block that holds nothing but plain numbers comes as floats, which is faster.
-    """
+    """Splits lines at a separator. A row may leave off its last cells if they are empty."""
 
     separator: str
     width: int
+    """The number of columns that the table has."""
     usual_width: int
+    """The number of cells that most rows have."""
     all_numbers: bool = False
+    """Whether a block that holds nothing but plain numbers comes as floats, which is faster. Other cells are text."""
 
     def __call__(self, lines: Lines, positions: Sequence[int]) -> Block:
-        could_be_even = "\0" not in lines.text and max(positions) < self.usual_width
-        cell_types = [pa.float64(), pa.string()] if self.all_numbers else [pa.string()]
-        for cell_type in cell_types if could_be_even else ():
-            with suppress(pa.ArrowInvalid):
-                columns = self._split_even_rows(lines, positions, cell_type)
-                if len(columns[0]) == lines.count:
-                    return Block(columns, lines.first, lines)
+        """Return the columns at these positions."""
+        # PyArrow is fast, but takes only blocks in which every line has the usual width.
+        if "\0" not in lines.text and max(positions) < self.usual_width:
+            cell_types = [pa.float64(), pa.string()] if self.all_numbers else [pa.string()]
+            for cell_type in cell_types:
+                with suppress(pa.ArrowInvalid):
+                    columns = self._split_even_rows(lines, positions, cell_type)
+                    if len(columns[0]) == lines.count:
+                        return Block(columns, lines.first, lines)
         return self._split_line_by_line(lines, positions)
 
     def _split_even_rows(self, lines: Lines, positions: Sequence[int], cell_type: pa.DataType) -> list[pa.Array]:
         data = lines.text.encode(errors="replace")
-        names = [str(at) for at in range(self.usual_width)]
-        wanted = [str(at) for at in dict.fromkeys(positions)]
+        names = [str(position) for position in range(self.usual_width)]
+        wanted = [str(position) for position in dict.fromkeys(positions)]
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
@@ -110,20 +128,20 @@ class Delimited:
                 column_types=dict.fromkeys(wanted, cell_type), include_columns=wanted, check_utf8=False
             ),
         )
-        return [table[str(at)].chunk(0) for at in positions]
+        return [table[str(position)].chunk(0) for position in positions]
 
     def _split_line_by_line(self, lines: Lines, positions: Sequence[int]) -> Block:
-        rows, torn, crowded, short = [], [], [], []
         if '"' in lines.text:
             lines = replace(lines, text="\n".join(join_quoted(lines.split())) + "\n")
+        rows, torn, crowded, short = [], [], [], []
         for row, line in enumerate(lines.split()):
             if NUL_RUN in line:
-                # What was written after a power cut may be a whole row.
                 torn.append(row)
-                line = line.rpartition(NUL_RUN)[2]
+                line = after_power_cut(line)
             cells = split_line(line, self.separator)
             if any(cells[self.width :]):
-                if sum(bool(HAS_TIME.search(cell)) for cell in cells) > 1:
+                # Extra cells may be a second row that lost its line break, a number that was split, or just a remark.
+                if count_times(cells) > 1:
                     torn.append(row)
                     cells = []
                 elif is_number(cells[self.width - 1]) and is_number(cells[self.width]):
@@ -132,56 +150,4 @@ class Delimited:
             elif len(cells) < self.width and any(cells):
                 short.append(row)
             rows.append(cells)
-        return Block(_as_columns(rows, positions), lines.first, lines, torn, crowded, short)
-
-
-def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
-    """Each value under its path, such as `ENERGY.Power`. Numbers are left as text.
-
-    A `unit` beside a `value` joins the value's name, a list of three numbers is the phases, and a string may hold JSON.
-    """
-    if isinstance(value, str) and value.startswith("{"):
-        with suppress(ValueError, RecursionError):
-            value = _DECODER.decode(value)
-    if path and isinstance(value, list) and len(value) == 3 and all(isinstance(cell, str) for cell in value):
-        value = dict(zip(("L1", "L2", "L3"), value, strict=True))
-    if not isinstance(value, dict | list):
-        yield path, "null" if value is None else str(value)
-    elif depth < _MAX_JSON_DEPTH:
-        if path and isinstance(value, dict) and {"value", "unit"} <= value.keys():
-            value = {f"value ({value['unit']})" if key == "value" else key: inner for key, inner in value.items()}
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(inner, f"{path}.{key}" if path else str(key), depth + 1)
-
-
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str)
-
-
-def json_cells(line: str) -> dict[str, str] | None:
-    """The values of the JSON on this line, which may follow a topic's name. None if there is none."""
-    start = re.match(r"\s*(?=\[)|[^\s{,;\"]*\s*(?=\{)", line)
-    try:
-        value, end = _DECODER.raw_decode(line, start.end() if start else len(line))
-    except (ValueError, RecursionError):
-        return None
-    if line[end:].strip(" \t,]"):
-        return None
-    leaves = _leaves(value, "", 0)
-    # JSON can spell half of a surrogate pair, which is no text.
-    if "\\u" in line:
-        return {key.encode(errors="replace").decode(): cell.encode(errors="replace").decode() for key, cell in leaves}
-    return dict(leaves)
-
-
-@dataclass(frozen=True)
-class JsonLines:
-    """One object a line. A key that an object lacks is a null cell, as the line is some other message."""
-
-    keys: Sequence[str]
-    separator = ","
-
-    def __call__(self, lines: Lines, positions: Sequence[int]) -> Block:
-        written = lines.split()
-        objects = [json_cells(line.rpartition(NUL_RUN)[2]) or {} for line in written]
-        columns = [pa.array([cells.get(self.keys[at]) for cells in objects], pa.string()) for at in positions]
-        return Block(columns, lines.first, lines, torn=[row for row, line in enumerate(written) if NUL_RUN in line])
+        return Block(as_columns(rows, positions), lines.first, lines, torn, crowded, short)

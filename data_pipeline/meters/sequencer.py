@@ -1,7 +1,9 @@
-"""Keeps a stream's times rising, though readings come late, again, or from a clock that jumps."""
+"""Keeps a stream's times rising, although readings may come late, come twice, or come from a clock that jumps."""
 
 import math
 from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,69 +14,98 @@ from data_pipeline.recording import DAY_MS
 
 _SILENCE_MS = MAX_SILENCE_S * 1000
 _YEAR_MS = 365 * DAY_MS
-_REMEMBERED_SPANS = 100
+_REMEMBERED_STRETCHES = 100
 
-Point = tuple[int, float]
+
+class _Point(NamedTuple):
+    time_ms: int
+    value: float
+
+
+@dataclass
+class _Stretch:
+    """The times of the first and the last of some readings that have no jump of a day or more between them."""
+
+    first_ms: int
+    last_ms: int
 
 
 class Sequencer:
-    """A jump of the clock counts once the next reading bears it out.
+    """Passes on the readings of one series in time order, and drops those that are late.
 
-    A reading is late if the stream has been through its time before, or has passed it by less than a day. Further back
-    than that, the clock was wrong and has been set, and the times that are returned go back too.
+    A reading is late if the stream has been through its time before, or has passed it by less than a day. After any
+    other jump of the clock, the reading is held back until the next one confirms it. A confirmed jump backwards means
+    that the clock was wrong and has been set, so the times that are returned go back too.
+
+    Args:
+        zone: The zone of wall-clock times, or None if the times are Unix times already.
     """
 
     def __init__(self, zone: str | None) -> None:
-        """`zone` is that of wall-clock times, and None for Unix times."""
-        self.late = 0
+        self.late_count = 0
         self.first_late_ms = 0
         self._zone = zone
         self._last_ms: float = -math.inf
-        self._doubted: Point | None = None
-        # The first and the last time of each stretch of readings, up to a jump of a day or more.
-        self._spans: deque[list[int]] = deque(maxlen=_REMEMBERED_SPANS)
+        self._unconfirmed: _Point | None = None
+        self._stretches: deque[_Stretch] = deque(maxlen=_REMEMBERED_STRETCHES)
 
     def __call__(self, series: Series, last: bool = False) -> Series:
-        """The readings that are now certain. With `last`, no more will come."""
-        early_ms = late_ms = series.time_ms
+        """Take the next readings, and return those that are now certain, in Unix time. With `last`, no more follow."""
+        earlier_ms = later_ms = series.time_ms
         if self._zone and len(series.time_ms):
-            early_ms, late_ms = zones.meanings(series.time_ms, self._zone)
-        points: list[Point] = []
-        for early, late, value in zip(early_ms.tolist(), late_ms.tolist(), series.values.tolist(), strict=True):
-            # In the hour that autumn repeats, the earlier meaning holds until it has passed.
-            points += self._admit((late if early < self._last_ms - _SILENCE_MS else early, value))
-        if last and self._doubted and 0 < self._doubted[0] - self._last_ms < _YEAR_MS:
-            points.append(self._doubted)
-        elif last and self._doubted:
-            self._drop(self._doubted)
-        time_ms = np.array([time for time, _ in points], np.int64)
-        return Series(series.column, time_ms, np.array([value for _, value in points]))
+            earlier_ms, later_ms = zones.possible_unix_times(series.time_ms, self._zone)
+        points: list[_Point] = []
+        for earlier, later, value in zip(earlier_ms.tolist(), later_ms.tolist(), series.values.tolist(), strict=True):
+            # In the hour that is repeated in autumn, the earlier time is meant until the stream has passed it.
+            has_passed = earlier < self._last_ms - _SILENCE_MS
+            points += self._admit(_Point(later if has_passed else earlier, value))
 
-    def _drop(self, point: Point) -> None:
-        self.first_late_ms = self.first_late_ms if self.late else point[0]
-        self.late += 1
+        # Nothing will confirm the stream's very last reading, so any plausible jump forwards is believed.
+        if last and self._unconfirmed:
+            if 0 < self._unconfirmed.time_ms - self._last_ms < _YEAR_MS:
+                points.append(self._unconfirmed)
+            else:
+                self._drop(self._unconfirmed)
+        time_ms = np.array([point.time_ms for point in points], np.int64)
+        return Series(series.column, time_ms, np.array([point.value for point in points]))
 
-    def _accept(self, point: Point) -> Point:
-        if 0 < point[0] - self._last_ms < DAY_MS:
-            self._spans[-1][1] = point[0]
+    def _drop(self, point: _Point) -> None:
+        if self.late_count == 0:
+            self.first_late_ms = point.time_ms
+        self.late_count += 1
+
+    def _accept(self, point: _Point) -> _Point:
+        if 0 < point.time_ms - self._last_ms < DAY_MS:
+            self._stretches[-1].last_ms = point.time_ms
         else:
-            self._spans.append([point[0], point[0]])
-        self._last_ms = point[0]
+            self._stretches.append(_Stretch(point.time_ms, point.time_ms))
+        self._last_ms = point.time_ms
         return point
 
-    def _admit(self, point: Point) -> list[Point]:
-        step_ms = point[0] - self._last_ms
-        if step_ms <= 0 and (step_ms > -DAY_MS or any(first - DAY_MS < point[0] <= end for first, end in self._spans)):
+    def _was_passed(self, time_ms: int) -> bool:
+        """Return whether the stream has been through this time, which is no later than its latest one."""
+        if time_ms > self._last_ms - DAY_MS:
+            return True
+        return any(stretch.first_ms - DAY_MS < time_ms <= stretch.last_ms for stretch in self._stretches)
+
+    def _admit(self, point: _Point) -> list[_Point]:
+        """Take one reading, and return those that it makes certain: none, itself, or the one before it too."""
+        step_ms = point.time_ms - self._last_ms
+        if step_ms <= 0 and self._was_passed(point.time_ms):
             self._drop(point)
             return []
-        doubted, self._doubted = self._doubted, None
-        if 0 < step_ms < _SILENCE_MS or step_ms == math.inf:
-            if doubted:
-                self._drop(doubted)
+
+        is_first = step_ms == math.inf
+        follows_on = is_first or 0 < step_ms < _SILENCE_MS
+        jumped = self._unconfirmed
+        self._unconfirmed = None
+        if jumped:
+            follows_jump = 0 < point.time_ms - jumped.time_ms < _YEAR_MS
+            jumped_same_way = step_ms < 0 or jumped.time_ms > self._last_ms
+            if not follows_on and follows_jump and jumped_same_way:
+                return [self._accept(jumped), *self._admit(point)]
+            self._drop(jumped)
+        if follows_on:
             return [self._accept(point)]
-        if doubted and 0 < point[0] - doubted[0] < _YEAR_MS and (step_ms < 0 or doubted[0] > self._last_ms):
-            return [self._accept(doubted), *self._admit(point)]
-        if doubted:
-            self._drop(doubted)
-        self._doubted = point
+        self._unconfirmed = point
         return []

@@ -1,55 +1,79 @@
-"""Columns whose headings name no role, but whose readings show them to be the export or the generation."""
+"""Detects columns whose headings name no role, but whose readings show them to be the export or the generation.
+
+To leave such a column out would misstate the home's use, so the user is asked to name it.
+"""
 
 from collections.abc import Iterable
 
 import numpy as np
+from jaxtyping import Float
 
 from data_pipeline.errors import InputError
 from data_pipeline.meters import words
 from data_pipeline.meters.balance import DARK_W, NOISE_W
-from data_pipeline.meters.headings import UNSTATED, Column, has_word
+from data_pipeline.meters.headings import UNSTATED, Column
+from data_pipeline.meters.notes import quoted
 from data_pipeline.meters.series import Series
+from data_pipeline.meters.units import POWER
+from data_pipeline.meters.words import has_word
 
-# The share of the meter's readings that has to be at or under 0 W before the other columns are looked at.
-MIN_IDLE_SHARE = 0.01
+# The other columns are looked at only if the meter imports nothing in more than this share of its readings.
+_MIN_IDLE_SHARE = 0.01
+# A column with no unit that stays under this value is taken to be in kW.
 _MAX_KILOWATTS = 25
+# A column is the generation if it is at least as large as the export in this share of the exporting readings.
+_MIN_COVERED_SHARE = 0.95
+# A column is the export if it runs in most of the meter's idle readings, and in hardly any that import.
+_MIN_RUNNING_WHILE_IDLE = 0.5
+_MAX_RUNNING_WHILE_IMPORTING = 0.02
 
 
 def could_have_role(column: Column) -> bool:
-    is_power = column.quantity in ("power", UNSTATED)
-    return is_power and column.is_appliance and not has_word(words.APPLIANCES, column.name)
+    """Return whether a column was taken for an appliance's power only because its heading names nothing known."""
+    could_be_power = column.quantity in (POWER, UNSTATED)
+    return could_be_power and column.is_appliance and not has_word(words.APPLIANCES, column.name)
 
 
-def takes_nothing_often(meter: Series) -> bool:
-    return bool(np.mean(meter.values <= NOISE_W) > MIN_IDLE_SHARE)
+def is_often_idle(meter: Series) -> bool:
+    """Return whether a meter, in watts, often imports nothing, as one beside solar panels does."""
+    return bool(np.mean(meter.values <= NOISE_W) > _MIN_IDLE_SHARE)
 
 
-def _role_shown(meter_w: np.ndarray, size_w: np.ndarray) -> str | None:
-    """Export flows only while nothing is imported. Generation is never less than what is exported."""
-    is_idle, is_importing, is_exporting = meter_w <= NOISE_W, meter_w > DARK_W, meter_w < -DARK_W
-    is_running = size_w > DARK_W
-    if is_exporting.mean() > MIN_IDLE_SHARE:
-        covers = (size_w[is_exporting] > -meter_w[is_exporting] + NOISE_W).mean() > 0.95
-        return "generation" if covers else None
-    if is_importing.any() and is_running[is_idle].mean() > 0.5 and is_running[is_importing].mean() < 0.02:
-        return "export"
-    return None
+def _magnitude_w(other: Series, meter: Series) -> Float[np.ndarray, "readings"]:
+    """Return the size of a column's raw readings, in watts, at the meter's times."""
+    magnitude = np.abs(np.nan_to_num(other.held_at(meter.time_ms)))
+    if other.column.unit is None:
+        return magnitude * 1000 if magnitude.max() < _MAX_KILOWATTS else magnitude
+    if other.column.unit_in_cells:
+        return magnitude
+    return magnitude * other.column.unit.factor
+
+
+def _evident_role(meter_w: Float[np.ndarray, "readings"], other_w: Float[np.ndarray, "readings"]) -> str | None:
+    """Return the role that a column's readings show, if any.
+
+    Generation is never less than what is exported, and export flows only while nothing is imported.
+    """
+    is_exporting = meter_w < -DARK_W
+    if is_exporting.mean() > _MIN_IDLE_SHARE:
+        covers_export = other_w[is_exporting] > -meter_w[is_exporting] + NOISE_W
+        return "generation" if covers_export.mean() > _MIN_COVERED_SHARE else None
+
+    is_importing = meter_w > DARK_W
+    if not is_importing.any():
+        return None
+    is_running = other_w > DARK_W
+    runs_while_idle = is_running[meter_w <= NOISE_W].mean() > _MIN_RUNNING_WHILE_IDLE
+    rests_while_importing = is_running[is_importing].mean() < _MAX_RUNNING_WHILE_IMPORTING
+    return "export" if runs_while_idle and rests_while_importing else None
 
 
 def refuse_unnamed_roles(meter: Series, others: Iterable[Series], has_generation: bool) -> None:
-    """`meter` is in watts, and `others` hold raw readings. To leave such a column out would misstate the home's use."""
+    """Raise an InputError if any other column behaves as export or generation. Only `meter` is in watts yet."""
     for other in others:
-        rows = np.maximum(np.searchsorted(other.time_ms, meter.time_ms, "right") - 1, 0)
-        size = np.abs(np.nan_to_num(other.values[rows]))
-        unit = other.column.unit
-        if unit is None:
-            size = size * 1000 if size.max() < _MAX_KILOWATTS else size
-        elif not other.column.unit_in_cells:
-            size = size * unit.factor
-        role = _role_shown(meter.values, size)
+        role = _evident_role(meter.values, _magnitude_w(other, meter))
         if role == "export" or (role == "generation" and not has_generation):
-            heading = other.column.heading[:60]
             raise InputError(
-                f"{heading!r} behaves as the home's {role} does. If it is, name it with --{role}-column. "
-                "If it is not, name the home's meter with --column."
+                f"{quoted(other.column.heading)} behaves as the home's {role} does. "
+                f"If it is, name it with --{role}-column. If it is not, name the home's meter with --column."
             )

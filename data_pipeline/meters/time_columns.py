@@ -1,135 +1,167 @@
-"""Which columns of a table hold its times."""
+"""Finds the columns of a table that hold its times."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from data_pipeline.errors import InputError
 from data_pipeline.meters import headings, loggers
-from data_pipeline.meters.notes import listed
+from data_pipeline.meters.heading_text import find_named, names_time, words_of
+from data_pipeline.meters.notes import listed, quoted
 from data_pipeline.meters.numbers import as_text, matches
-from data_pipeline.meters.times import HAS_TIME, REMEDY, UNIX, Clock
+from data_pipeline.meters.times import HAS_TIME, REMEDY, UNIX, TimeParser
 
-_CLOCK_ALONE = r"^T?(\d\d?:\d\d[\d:.,]*|\d\d?[.-]\d\d[.-]\d\d|\d{6}) ?[A-Za-z. ]{0,6}([-+][\d:]+)?$"
-# `date` writes a time as up to seven words, which a file with spaces between its cells splits.
+# This matches a time of day that has no date.
+_CLOCK_TIME = r"^T?(\d\d?:\d\d[\d:.,]*|\d\d?[.-]\d\d[.-]\d\d|\d{6}) ?[A-Za-z. ]{0,6}([-+][\d:]+)?$"
+_BARE_NUMBER = r"^\d+([.,]\d+)?([eE].*)?$"
+# The `date` command writes a time as up to seven words, which become cells in a file that is separated by spaces.
 _MAX_WORDS = 7
 _SAMPLE_ROWS = 200
 _MAX_CLOCK_COLUMNS = 3
-# The headings that are preferred where several columns hold times, best first.
-_PREFERRED = ("unix", "timestamp", "datetime", "time", "ts", ".*(start|from|begin).*")
+# Where several columns hold times, these headings are preferred, the best first.
+_PREFERRED_HEADINGS = ("unix", "timestamp", "datetime", "time", "ts", ".*(start|from|begin).*")
 
 
 @dataclass(frozen=True)
 class TimeColumns:
-    """One column, or several whose cells are joined, such as a date and a clock time. The rest describes its head."""
+    """A column of times, or several whose cells make a time when they are joined, such as a date and a time of day."""
 
     positions: tuple[int, ...]
-    clock: Clock
+    parser: TimeParser
     varies: bool
+    """Whether the first rows hold more than one time."""
     is_bare_number: bool
+    """Whether the times are written as plain numbers, which could also be something else."""
 
 
-def joined(parts: Sequence[pa.Array]) -> pa.Array:
-    return parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*map(as_text, parts), " ")
+def joined(columns: Sequence[pa.Array]) -> pa.Array:
+    """Join the cells of these columns with spaces. A single column is returned as it is."""
+    if len(columns) == 1:
+        return columns[0]
+    return pc.binary_join_element_wise(*map(as_text, columns), " ")
 
 
-def _with_date(head: Sequence[pa.Array], at: int) -> list[tuple[int, ...]]:
-    """The sets of columns that could complete the clock times in column `at`, the longest first."""
-    near = range(max(at - _MAX_WORDS + 1, 0), min(at + _MAX_WORDS, len(head)))
-    runs = [tuple(range(first, last + 1)) for first, last in combinations(near, 2) if first <= at <= last]
-    long_runs = sorted((run for run in runs if 2 < len(run) <= _MAX_WORDS), key=len, reverse=True)
-    # The nearest column comes first, and of two that are as near, the one on the left.
-    neighbours = sorted((other for other in near if other != at), key=lambda other: (abs(other - at), other))
-    return long_runs + [(other, at) for other in neighbours]
+def _mostly_matches(cells: pa.Array, pattern: str) -> bool:
+    return bool(matches(as_text(cells), pattern).mean() > 0.5)
+
+
+def _date_completions(clock_position: int, column_count: int) -> list[tuple[int, ...]]:
+    """Return the sets of columns that could add a date to a column of times of day, in the order to try them."""
+    nearby = range(max(clock_position - _MAX_WORDS + 1, 0), min(clock_position + _MAX_WORDS, column_count))
+    runs = []
+    for first, last in combinations(nearby, 2):
+        run = tuple(range(first, last + 1))
+        if clock_position in run and 2 < len(run) <= _MAX_WORDS:
+            runs.append(run)
+    runs.sort(key=len, reverse=True)
+    # After the longer runs come the pairs. The nearest column is first, and of two as near, the one on the left.
+    others = [position for position in nearby if position != clock_position]
+    others.sort(key=lambda position: abs(position - clock_position))
+    return runs + [(position, clock_position) for position in others]
+
+
+def _as_time_columns(head: Sequence[pa.Array], positions: tuple[int, ...], zone: str | None) -> TimeColumns | None:
+    """Return these columns as times, or None if their cells do not read as times."""
+    columns = [head[position] for position in positions]
+    cells = joined(columns)
+    parser = TimeParser.for_column(cells, zone)
+    if parser is None:
+        return None
+    if len(columns) > 1:
+        # A Unix time is one cell, and an empty column at either end is no part of a time.
+        are_ends_filled = _mostly_matches(columns[0], ".") and _mostly_matches(columns[-1], ".")
+        if parser.spelling == UNIX or not are_ends_filled:
+            return None
+    varies = len(as_text(cells).unique()) > 1
+    return TimeColumns(positions, parser, varies, is_bare_number=_mostly_matches(cells, _BARE_NUMBER))
 
 
 def find_times(head: Sequence[pa.Array], zone: str | None = None) -> list[TimeColumns]:
-    """Every column, or set of columns, whose first cells read as times."""
+    """Return every column, or set of columns, whose first cells read as times."""
     step = max(len(head[0]) // _SAMPLE_ROWS, 1)
     head = [cells[::step] for cells in head]
-    is_clock = [not pa.types.is_timestamp(c.type) and matches(as_text(c), _CLOCK_ALONE).mean() > 0.5 for c in head]
-    # Six digits may be a clock time or a count, so clock times with colons are tried first.
-    clocks = sorted(np.flatnonzero(is_clock).tolist(), key=lambda at: ":" not in str(head[at][0]))[:_MAX_CLOCK_COLUMNS]
+    clock_positions = []
+    for position, cells in enumerate(head):
+        if not pa.types.is_timestamp(cells.type) and _mostly_matches(cells, _CLOCK_TIME):
+            clock_positions.append(position)
+    # Six digits may be a time of day or a count, so the columns that have colons are tried first.
+    clock_positions.sort(key=lambda position: ":" not in str(head[position][0]))
+
     candidates = []
-    for at, cells in enumerate(head):
-        options: list[tuple[int, ...]] = [(at,)]
-        if is_clock[at]:
-            options = _with_date(head, at) if at in clocks else []
-        elif not (pa.types.is_timestamp(cells.type) or matches(as_text(cells), HAS_TIME.pattern).any()):
+    for position, cells in enumerate(head):
+        if position in clock_positions[:_MAX_CLOCK_COLUMNS]:
+            column_sets = _date_completions(position, len(head))
+        elif position in clock_positions:
             continue
-        for positions in options:
-            parts = [head[position] for position in positions]
-            clock = Clock.of(joined(parts), zone)
-            if clock and len(positions) > 1 and (clock.spelling == UNIX or not _all_needed(parts)):
-                continue
-            if clock:
-                written = as_text(joined(parts))
-                is_bare_number = bool(matches(written, r"^\d+([.,]\d+)?([eE].*)?$").mean() > 0.5)
-                candidates.append(TimeColumns(positions, clock, len(written.unique()) > 1, is_bare_number))
+        elif pa.types.is_timestamp(cells.type) or matches(as_text(cells), HAS_TIME.pattern).any():
+            column_sets = [(position,)]
+        else:
+            continue
+        for positions in column_sets:
+            candidate = _as_time_columns(head, positions, zone)
+            if candidate:
+                candidates.append(candidate)
                 break
     return candidates
 
 
-def _all_needed(parts: Sequence[pa.Array]) -> bool:
-    """An empty column at either end is no part of a time."""
-    return all(matches(as_text(cells), ".").mean() > 0.5 for cells in (parts[0], parts[-1]))
-
-
-def find_named(names: Sequence[str], wanted: str, flag: str) -> int:
-    """The name that a flag means: as it is written, in other letters, without its unit, or by its last words."""
-
-    def plain(name: str) -> str:
-        return "_" + "_".join(headings.words_of(headings.split_unit(name)[0]))
-
-    tests = (
-        lambda name: name == wanted,
-        lambda name: name.lower() == wanted.lower(),
-        lambda name: plain(name) == plain(wanted),
-        lambda name: plain(name).endswith(plain(wanted)),
-    )
-    for is_meant in tests:
-        meant = [at for at, name in enumerate(names) if is_meant(name)]
-        if len(meant) == 1:
-            return meant[0]
-    raise InputError(f"{flag} {wanted} names no one column. Choose from: {listed(names)}.")
-
-
 def _is_credible(candidate: TimeColumns, heading: str) -> bool:
-    """A counter or a meter's number can look like a Unix time or a compact date."""
-    if not candidate.is_bare_number or headings.names_time(heading):
+    """Rule out a counter or a meter's number, which can look like a Unix time or a compact date."""
+    if not candidate.is_bare_number or names_time(heading):
         return True
     return candidate.varies and headings.describe(heading).quantity in (headings.UNSTATED, headings.TIME)
+
+
+def _prefer(candidates: list[TimeColumns], is_preferred: Callable[[TimeColumns], bool]) -> list[TimeColumns]:
+    """Return the preferred candidates or, if there are none, all of them."""
+    return [candidate for candidate in candidates if is_preferred(candidate)] or candidates
+
+
+def _best_candidate(candidates: list[TimeColumns], names: Sequence[str]) -> TimeColumns:
+    """Choose the times where neither the user nor the logger has named their column."""
+
+    def heading(candidate: TimeColumns) -> str:
+        return names[candidate.positions[-1]]
+
+    def is_surely_time(candidate: TimeColumns) -> bool:
+        return not candidate.is_bare_number or names_time(heading(candidate))
+
+    candidates = [candidate for candidate in candidates if _is_credible(candidate, heading(candidate))]
+    if not candidates:
+        raise InputError(f"none of {listed(names)} holds times. {REMEDY}")
+    candidates = _prefer(candidates, lambda candidate: candidate.varies)
+    candidates = _prefer(candidates, is_surely_time)
+    for pattern in _PREFERRED_HEADINGS:
+        preferred = []
+        for candidate in candidates:
+            if re.fullmatch(pattern, "".join(words_of(heading(candidate)))):
+                preferred.append(candidate)
+        candidates = preferred or candidates
+    if len(candidates) > 1:
+        remaining = [heading(candidate) for candidate in candidates]
+        raise InputError(f"{listed(remaining)} all hold times. Name one with --time-column.")
+    return candidates[0]
 
 
 def choose_times(
     names: Sequence[str], head: Sequence[pa.Array], logger: loggers.Logger, wanted: str | None, zone: str | None
 ) -> TimeColumns:
+    """Return the table's times. `names` are its headings, and `wanted` is the user's `--time-column`, if any."""
     candidates = find_times(head, zone)
-    stated = [find_named(names, wanted, "--time-column")] if wanted else []
-    stated = stated or [at for at, name in enumerate(names) if loggers.is_match(logger.time, name)]
-    if stated:
-        for candidate in candidates:
-            if stated[0] in candidate.positions:
-                return candidate
-        raise InputError(f"{names[stated[0]]!r} holds {str(head[stated[0]][0])[:40]!r}, which is no time. {REMEDY}")
+    if wanted:
+        named = [find_named(names, wanted, "--time-column")]
+    else:
+        named = [position for position, name in enumerate(names) if loggers.is_match(logger.time, name)]
+    if not named:
+        return _best_candidate(candidates, names)
 
-    def heading(candidate: TimeColumns) -> str:
-        return names[candidate.positions[-1]]
-
-    candidates = [candidate for candidate in candidates if _is_credible(candidate, heading(candidate))]
-    if not candidates:
-        raise InputError(f"none of {listed(names)} holds times. {REMEDY}")
-    candidates = [candidate for candidate in candidates if candidate.varies] or candidates
-    surest = [c for c in candidates if not c.is_bare_number or headings.names_time(heading(c))]
-    candidates = surest or candidates
-    for pattern in _PREFERRED:
-        preferred = [c for c in candidates if re.fullmatch(pattern, "".join(headings.words_of(heading(c))))]
-        candidates = preferred or candidates
-    if len(candidates) > 1:
-        raise InputError(f"{listed([heading(c) for c in candidates])} all hold times. Name one with --time-column.")
-    return candidates[0]
+    position = named[0]
+    for candidate in candidates:
+        if position in candidate.positions:
+            return candidate
+    first_cell = quoted(str(head[position][0]), max_length=40)
+    raise InputError(f"{names[position]!r} holds {first_cell}, which is no time. {REMEDY}")

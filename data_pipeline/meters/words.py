@@ -4,10 +4,23 @@ Each pattern matches one whole word. German and Dutch join words together, so so
 """
 
 import re
+from collections.abc import Iterable
 
 
-def _any_of(*alternatives: str) -> re.Pattern[str]:
-    return re.compile("|".join(" ".join(alternatives).split()))
+def _any_of(*lines: str) -> re.Pattern[str]:
+    """Return a pattern that matches any of the patterns in these lines, in which spaces separate them."""
+    alternatives = " ".join(lines).split()
+    return re.compile("|".join(alternatives))
+
+
+def has_word(pattern: re.Pattern[str], among: Iterable[str]) -> bool:
+    """Return whether any of these words is one that the pattern matches."""
+    return any(pattern.fullmatch(word) for word in among)
+
+
+def is_any(patterns: Iterable[re.Pattern[str]], word: str) -> bool:
+    """Return whether any of these patterns matches the word."""
+    return any(pattern.fullmatch(word) for pattern in patterns)
 
 
 TIME = _any_of(
@@ -22,7 +35,7 @@ ENERGY = _any_of(
     r"energy aenergy \w*energie energia energi counter register \w*zahlerstand meterstand энергия 电量 電力量",
 )
 
-# A heading that holds one of these words is no power or energy, unless its unit says so.
+# A heading that holds one of these words is not power or energy, unless its unit says that it is.
 OTHER_QUANTITIES = {
     "a voltage": _any_of(
         r"voltages? volts? vrms urms vac \w*spannung \w*spanning tension tensione tensao voltaje spenning",
@@ -62,6 +75,7 @@ OTHER_QUANTITIES_ALONE = {
 # These are not what the home uses even where their unit is W or Wh.
 EVEN_IN_WATTS = ("reactive power", "money", "a forecast, a limit or sunlight", "a highest or lowest value")
 
+# These name the roles that a column of power or energy can have in the home.
 GENERATION = _any_of(
     r"solar(edge|anlage|leistung|ertrag|strom|panels?)? solaire solare",
     r"pv\d? pv(leistung|ertrag|power) [pf]h?otovolta\w+",
@@ -101,7 +115,8 @@ FILLERS = _any_of(
     r"rms current currently now live mean avg average data payload in of the to from de phase",
 )
 
-# The headings of a column that names each row's series, and of a column of readings that says no more than that.
+# These match whole headings in a long table: that of the column which names each row's series, that of the column
+# which states its unit, and that of a column of readings which does not say what they measure.
 SERIES = re.compile(
     r"entity(_?id)?|(sensor|device|meter|channel|series|metric|item|statistic)(_?(id|name|no|number))?|name|phase"
     r"|topic|field|measurement|key|tag|parameter|variable|quantity|type|circuit|appliance|obis"

@@ -16,7 +16,7 @@ from jaxtyping import Float, Int
 from data_pipeline.errors import InputError
 from data_pipeline.growing import GrowingArray
 from data_pipeline.meters import numbers, text
-from data_pipeline.meters.numbers import Numbers
+from data_pipeline.meters.numbers import NumberParser
 from data_pipeline.meters.readings import naming
 from data_pipeline.meters.rows import Block, Delimited, split_line
 from data_pipeline.prefetch import prefetch
@@ -99,7 +99,7 @@ def _parsed_blocks(dialect: Dialect, positions: Sequence[int]) -> Iterator[tuple
     width = len(dialect.columns)
     splitter = Delimited(dialect.separator, width, width, all_numbers=dialect.separator in numbers.POINT_SEPARATORS)
     split = partial(splitter, positions=positions)
-    parsers = [Numbers(separator=dialect.separator, remedy="Save numbers ungrouped.") for _ in positions]
+    parsers = [NumberParser(separator=dialect.separator, remedy="Save numbers ungrouped.") for _ in positions]
     with naming(dialect.path):
         pieces = (lines.from_line(dialect.lines_above_rows + 1) for lines in text.read_lines(dialect.path))
         filled_pieces = (lines for lines in pieces if lines.count)
