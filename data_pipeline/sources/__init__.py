@@ -11,7 +11,7 @@ from pathlib import Path
 from data_pipeline.choices import UkdaleMains
 from data_pipeline.errors import InputError
 from data_pipeline.meters.options import Reading
-from data_pipeline.notes import Note, NoteKind
+from data_pipeline.notes import Note, NoteKind, without_repeats
 from data_pipeline.recording import Recording
 from data_pipeline.sources import channels, nilmtk, redd, refit, table
 from data_pipeline.sources.house import House
@@ -94,4 +94,4 @@ def data_notes(houses: Sequence[House], parts: Sequence[Recording]) -> list[str]
     for part in parts:
         prefix = f"{part.house}: " if len(houses) > 1 else ""
         notes += [prefix + note for note in part.notes]
-    return list(dict.fromkeys(notes))
+    return without_repeats(notes)
