@@ -90,6 +90,16 @@ def test_the_manuals_commands_and_python_run_in_order_on_a_tiny_budget(nilm, tmp
     assert ran == set(COMMANDS) - {"table", "download", "demo"}
 
 
+def test_the_models_work_as_functions_as_their_page_shows():
+    names = {}
+    for code in re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/models-as-functions.md").read_text("utf-8"), re.DOTALL
+    ):
+        exec(code, names)
+    assert names["sensitivity"].shape == (61,) and names["states"].step.tolist() == [1, 1, 1]
+    assert len(set(names["losses"].tolist())) == 3
+
+
 def test_shell_completion_knows_the_verbs_and_flags(capsys):
     with pytest.raises(SystemExit):
         parse(["--tyro-print-completion", "bash"])
