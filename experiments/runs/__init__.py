@@ -1,1 +1,1 @@
-"""From a config to a run folder."""
+"""From a training command to a finished run folder. Start with `plan`, and then `training`."""
