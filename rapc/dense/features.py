@@ -1,7 +1,9 @@
 """What the network sees of the aggregate: its steps, and its height above the base load."""
 
+from functools import reduce
+
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jaxtyping import Float
 
 # These bring each feature to a size of about 1. A logarithmic feature is nearly linear below its knee.
@@ -27,11 +29,16 @@ def rolling_min(x: Float[Array, "batch time"], before: int, after: int) -> Float
 
     Each pass makes the window four times as long, so the work grows with the logarithm of its length.
     """
+    length = before + 1 + after
     x = jnp.pad(x, [(0, 0), (before, after)], "edge")
     covered = 1
-    while covered < before + 1 + after:
-        x = lax.reduce_window(x, jnp.inf, lax.min, (1, PASS_SIZE), (1, 1), "VALID", window_dilation=(1, covered))
+    while covered < length:
+        time = x.shape[1] - (PASS_SIZE - 1) * covered
+        shifted = [x[:, shift * covered : shift * covered + time] for shift in range(PASS_SIZE)]
+        x = reduce(jnp.minimum, shifted)
         covered *= PASS_SIZE
+    if covered != length:
+        raise ValueError(f"The window's length must be a power of {PASS_SIZE}, not {length}.")
     return x
 
 
