@@ -56,7 +56,7 @@ class LayerNorm(nn.Module):
 
 
 class Embedding(nn.Module):
-    """Equation 2: a convolution, an L2 pool, learnt positions, LayerNorm and dropout."""
+    """Equation 2: LayerNorm(l2_pool(conv(x)) + positions), then dropout. The positions are learnt."""
 
     width: int
     convolution: bool
@@ -77,7 +77,10 @@ class Embedding(nn.Module):
 
 
 class Block(nn.Module):
-    """Equations 4 to 7: self-attention and a feed-forward layer, each normalised after its residual sum."""
+    """Equations 4 to 7: self-attention and a feed-forward layer, each normalised after its residual sum.
+
+    x = LayerNorm(x + Attention(x)), and then x = LayerNorm(x + W₂ GELU(W₁ x)).
+    """
 
     heads: int
     dropout_rate: ScalarLike
@@ -102,7 +105,7 @@ class Block(nn.Module):
 
 
 class Decoder(nn.Module):
-    """Equation 8: a transposed convolution, which undoes the pool's halving of the length, and two dense layers."""
+    """Equation 8: W₂ tanh(W₁ deconv(x)). The transposed convolution undoes the pool's halving of the length."""
 
     width: int
     outputs: int

@@ -10,8 +10,7 @@ from typing import Literal
 import jax.numpy as jnp
 import optax
 from jax import Array, nn
-from jax.typing import ArrayLike
-from jaxtyping import Bool, Float
+from jaxtyping import ArrayLike, Bool, Float
 
 Form = Literal["code", "paper"]
 Power = Float[Array, "batch time appliances"]
@@ -76,7 +75,7 @@ def on_error(predicted: Power, true: Power, predicted_on: Mask, on: Mask, counte
 
 
 def clamp(
-    predicted: Float[Array, "*shape"], limit_w: ArrayLike, threshold_w: ArrayLike
+    predicted: Float[Array, "*shape"], limit_w: Float[ArrayLike, "..."], threshold_w: Float[ArrayLike, "..."]
 ) -> tuple[Float[Array, "*shape"], Bool[Array, "*shape"]]:
     """Equations 9 and 10: the power in watts, at most the limit and 0 under the threshold, and the ON states."""
     watts = jnp.minimum(predicted, 1) * limit_w

@@ -6,7 +6,6 @@ from jax import Array
 from jaxtyping import Bool, Float, PRNGKeyArray, ScalarLike
 
 MASK_TOKEN = -1.0
-# Of the chosen positions, these shares become the token and a standard normal draw. The rest stay as they are.
 TOKEN_SHARE = 0.8
 NOISE_SHARE = 0.1
 
@@ -14,7 +13,10 @@ NOISE_SHARE = 0.1
 def mask(
     window: Float[Array, "*shape"], key: PRNGKeyArray, share: ScalarLike
 ) -> tuple[Float[Array, "*shape"], Bool[Array, "*shape"]]:
-    """Choose a `share` of a standardised window's positions. Returns the masked window, and which were chosen."""
+    """Choose a `share` of a standardised window's positions. Returns the masked window, and which were chosen.
+
+    Of the chosen positions, 80% become the token, 10% become a standard normal draw, and 10% stay as they are.
+    """
     choice_key, noise_key = jax.random.split(key)
     draw = jax.random.uniform(choice_key, window.shape)
     noise = jax.random.normal(noise_key, window.shape)

@@ -9,8 +9,7 @@ The two Huber terms measure their errors in units of `unit_w` watts, which is wh
 import jax.numpy as jnp
 import optax
 from jax import Array, nn
-from jax.typing import ArrayLike
-from jaxtyping import Bool, Float
+from jaxtyping import ArrayLike, Bool, Float
 
 
 def residual_label(
@@ -28,7 +27,7 @@ def power(
     true_w: Float[Array, "*batch appliances"],
     known: Bool[Array, "*batch appliances"],
     weights: Float[Array, "*batch appliances"],
-    unit_w: ArrayLike = 1.0,
+    unit_w: Float[ArrayLike, "..."] = 1.0,
 ) -> Float[Array, "*batch"]:
     """Equation 14: the mean over appliances of wₖ Huber((ŷₖ - yₖ) / unit). Equation 13 gives the weights wₖ."""
     error = (predicted_w - true_w) / unit_w
@@ -42,7 +41,7 @@ def residual(
     aggregate_w: Float[Array, "*batch"],
     true_w: Float[Array, "*batch appliances"],
     known: Bool[Array, "*batch appliances"],
-    unit_w: ArrayLike = 1.0,
+    unit_w: Float[ArrayLike, "..."] = 1.0,
 ) -> Float[Array, "*batch"]:
     """Equation 19: Huber((r̂ - r) / unit).
 

@@ -57,7 +57,7 @@ class ResidualBlock(nn.Module):
 
 
 class Branch(nn.Module):
-    """Equation 8: two dense layers, whose outputs are never negative."""
+    """Equation 8: activation(W₂ ReLU(W₁ h)), where the activation is never negative."""
 
     width: int
     outputs: int

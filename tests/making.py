@@ -32,7 +32,7 @@ def lighten(monkeypatch):
     """Stand-ins for the papers' networks, Muon and drawing, which are slow and have their own tests."""
     for adapter in (Rapc, Bert):
         monkeypatch.setattr(adapter, "network", lambda task: Slight(len(task.scaling.appliances), task.geometry.span))
-    monkeypatch.setattr(Rapc, "windows_per_row", 1)
+    monkeypatch.setattr(Rapc, "windows_per_chunk", 1)
     monkeypatch.setattr(Rapc, "predict", Task.predict)
     monkeypatch.setattr(DenseRecipe, "optimiser", Recipe.optimiser)
     monkeypatch.setattr(Figure, "savefig", lambda figure, to, **_: to.touch() if isinstance(to, Path) else None)

@@ -20,10 +20,15 @@ class GeneratorDiscriminator(nn.Module):
     mask_share: ScalarLike
 
     def __call__(self, window: Float[Array, "batch time"], train: bool) -> dict[str, Shaped[Array, "batch time 1"]]:
-        """Returns the `window`, its `restored` form, the logit that each sample was `filled`, and the `chosen` ones."""
+        """Returns the `window`, the `generated` one, each sample's `replaced_logit`, and whether it `is_masked`."""
         key = self.make_rng("dropout") if train else jax.random.key(VALIDATION_SEED)
-        masked, chosen = masking.mask(window, key, self.mask_share)
-        restored = self.generator(masked, train)["appliances"]
-        mended = jnp.where(chosen, lax.stop_gradient(restored[..., 0]), window)
-        filled = self.discriminator(mended, train)["appliances"]
-        return {"window": window[..., None], "restored": restored, "filled": filled, "chosen": chosen[..., None]}
+        masked, is_masked = masking.mask(window, key, self.mask_share)
+        generated = self.generator(masked, train)["appliances"]
+        partly_generated = jnp.where(is_masked, lax.stop_gradient(generated[..., 0]), window)
+        replaced_logit = self.discriminator(partly_generated, train)["appliances"]
+        return {
+            "window": window[..., None],
+            "generated": generated,
+            "replaced_logit": replaced_logit,
+            "is_masked": is_masked[..., None],
+        }

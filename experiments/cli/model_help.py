@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import docstring_parser
 import tyro
 
+from experiments.engine.settings import holders
 from experiments.setting_values import metavar, spelling
 from experiments.tasks import task_named
 
@@ -26,7 +27,7 @@ def show_settings(command: str, model: str) -> None:
     """Print the model's settings as tyro's help for the words after `--set`. Like all of tyro's help, this exits."""
     task = task_named(model)
     setting_types = task.setting_types()
-    owners = task.setting_owners()
+    owners: dict[str, Any] = {name: type(holder) for name, holder in holders(task).items()}
     traced = task.hparams()
 
     words: list[tuple[str, Any, Any]] = []

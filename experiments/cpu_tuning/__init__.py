@@ -8,7 +8,6 @@ while it traces its steps. Anywhere else a model is plain, so `jax.jvp` and `jax
 """
 
 from experiments.cpu_tuning.layers import tuned_layers
-from experiments.cpu_tuning.losses import flatten_targets
 from experiments.cpu_tuning.sizes import batch_threads, call_sizes, default_members_at_once
 
-__all__ = ["batch_threads", "call_sizes", "default_members_at_once", "flatten_targets", "tuned_layers"]
+__all__ = ["batch_threads", "call_sizes", "default_members_at_once", "tuned_layers"]

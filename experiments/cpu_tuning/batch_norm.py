@@ -59,10 +59,11 @@ def batch_norm_with_fast_gradients(
     """An ordinary `nn.BatchNorm` over batch and time, in training. Any other use stays as it is."""
     is_training = layer.use_running_average is False and not args and not kwargs
     is_ordinary = layer.axis == -1 and layer.use_scale and layer.use_bias and layer.axis_name is None
-    if not (is_training and is_ordinary and layer.use_fast_variance and x.ndim == 3):
+    has_usual_input = x.ndim == 3 and x.dtype in (jnp.float32, jnp.bfloat16)
+    if not (is_training and is_ordinary and layer.use_fast_variance and has_usual_input):
         return plain(x, *args, **kwargs)
 
-    params = layer.variables["params"]
+    params = nn.meta.unbox(layer.variables["params"])
     scale, bias = params["scale"], params["bias"]
     dtype = layer.dtype or jnp.result_type(x, scale)
     x, scale, bias = (values.astype(jnp.float32) for values in (x, scale, bias))

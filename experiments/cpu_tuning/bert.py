@@ -17,13 +17,18 @@ from experiments.cpu_tuning.products import product
 Rngs = dict[str, Array]
 
 
-def lean_recurrent_pass(layer: RecurrentPass, plain: Callable[..., Array], x: Array) -> Array:
+def remat_recurrent_pass(layer: RecurrentPass, plain: Callable[..., Array], x: Array) -> Array:
     """The same pass, with its gates computed again in the backward pass and not stored."""
     if layer.remat:
         return plain(x)
     unbound, variables = layer.unbind()
     hidden: Any = unbound.clone(remat=True).apply(variables, x)
     return hidden
+
+
+def micro_batch_count(batch: int, size: int) -> int:
+    """The number of equal micro-batches of at most `size` windows. A size of 0 takes the batch whole."""
+    return batch // math.gcd(batch, size)
 
 
 def in_micro_batches(
@@ -34,11 +39,11 @@ def in_micro_batches(
     Only the matrix products are kept for the backward pass. The loss still sees the outputs of the whole batch, so the
     gradient is the whole batch's.
     """
-    count = len(x) // math.gcd(len(x), size)
+    count = micro_batch_count(len(x), size)
     micro_batches = x.reshape(count, -1, *x.shape[1:])
     rngs = {} if key is None else {"dropout": jax.random.split(key, count)}
-    lean_function = jax.checkpoint(function, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable)
-    outputs = lax.map(lambda pair: lean_function(*pair), (micro_batches, rngs))
+    remat_function = jax.checkpoint(function, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable)
+    outputs = lax.map(lambda pair: remat_function(*pair), (micro_batches, rngs))
     return outputs.reshape(len(x), *outputs.shape[2:])
 
 
@@ -46,8 +51,7 @@ def transformer_in_micro_batches(
     size: int, network: BertNet, plain: Callable[..., Array], x: Float[Array, "batch time width"], train: bool
 ) -> Float[Array, "batch time width"]:
     """`BertNet.transformer`, on `size` windows at a time."""
-    if size % len(x) == 0:
-        # This is one micro-batch already.
+    if micro_batch_count(len(x), size) == 1:
         return plain(x, train)
     unbound, variables = network.unbind()
 
@@ -63,7 +67,10 @@ def folded_decoder(
     """The decoder, on `size` windows at a time and with two of its kernels multiplied beforehand.
 
     Nothing non-linear lies between the transposed convolution and the first dense layer, so this is the same function
-    for 40% of the work.
+    for 40% of the work. With the multiplied kernel K, which has four positions:
+
+        out[2t]     = x[t] K₂ + x[t - 1] K₀
+        out[2t + 1] = x[t] K₁ + x[t + 1] K₃
     """
     _, time, channels = x.shape
     deconv, hidden, out = (layer.variables["params"][name] for name in ("deconv", "hidden", "out"))
@@ -72,13 +79,12 @@ def folded_decoder(
 
     def decode(windows: Array, _: Rngs) -> Array:
         batch = len(windows)
-        # What each time step gives to each of the four outputs that it reaches, from the last of them to the first.
-        shares = product(windows.reshape(-1, channels), kernel.reshape(channels, -1))
-        shares = shares.reshape(batch, time, DECONV_KERNEL_SIZE, -1)
-        from_step_before = jnp.pad(shares[:, :-1, 0], [(0, 0), (1, 0), (0, 0)])
-        from_step_after = jnp.pad(shares[:, 1:, 3], [(0, 0), (0, 1), (0, 0)])
-        even_outputs = shares[:, :, 2] + from_step_before
-        odd_outputs = shares[:, :, 1] + from_step_after
+        products = product(windows.reshape(-1, channels), kernel.reshape(channels, -1))
+        products = products.reshape(batch, time, DECONV_KERNEL_SIZE, -1)
+        from_step_before = jnp.pad(products[:, :-1, 0], [(0, 0), (1, 0), (0, 0)])
+        from_step_after = jnp.pad(products[:, 1:, 3], [(0, 0), (0, 1), (0, 0)])
+        even_outputs = products[:, :, 2] + from_step_before
+        odd_outputs = products[:, :, 1] + from_step_after
 
         rows = jnp.concatenate([even_outputs, odd_outputs], axis=-1).reshape(batch * 2 * time, -1)
         rows = product(jnp.tanh(rows + bias[None]), out["kernel"]) + out["bias"][None]

@@ -73,7 +73,7 @@ def conv_as_product(x: Inputs, kernel: Kernel, spacing: Spacing) -> Outputs:
     """The same convolution as one matrix product, which is faster for one input channel or a pointwise kernel."""
     stride, dilation, before, after = spacing
     kernel_size, channels, features = kernel.shape
-    padded = jnp.pad(x, [(0, 0), (before, after), (0, 0)])
+    padded = lax.pad(x, jnp.zeros((), x.dtype), [(0, 0, 0), (before, after, 0), (0, 0, 0)])
     starts_per_window = padded.shape[1] - (kernel_size - 1) * dilation
     offsets = range(0, kernel_size * dilation, dilation)
     patches = jnp.concatenate([padded[:, offset : offset + starts_per_window : stride] for offset in offsets], axis=-1)
@@ -98,7 +98,7 @@ def _conv_general_dilated(
 
 def conv_with_fast_gradients(layer: nn.Conv, plain: Callable[..., Array], inputs: Array) -> Array:
     """An ordinary one-dimensional `nn.Conv`, with the convolutions above. Any other kind stays as it is."""
-    is_one_dimensional = layer.variables["params"]["kernel"].ndim == 3
+    is_one_dimensional = nn.meta.unbox(layer.variables["params"])["kernel"].ndim == 3
     is_ordinary = layer.feature_group_count == 1 and layer.input_dilation in (1, None)
     if not (is_one_dimensional and is_ordinary) or layer.conv_general_dilated or layer.conv_general_dilated_cls:
         return plain(inputs)

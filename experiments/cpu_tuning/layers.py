@@ -1,11 +1,12 @@
 """Which layers are replaced on a CPU, and the context that replaces them."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import flax.linen as nn
+import jax
 
 from bertnilm.layers import Decoder
 from bertnilm.model import BertNet
@@ -16,6 +17,10 @@ from rapc.layers.device import tuned_for_cpu
 
 Replacement = Callable[..., Any]
 """Called with the layer, the layer's own method, and that method's arguments."""
+
+# This is part of the key of `jax.jit`'s cache, so a function that was traced with the faster forms is traced again
+# without them.
+_TRACE_MODE = jax.make_user_context(default_value=None)
 
 
 def replacements(train: bool, micro_batch: int) -> dict[tuple[type[nn.Module], str], Replacement]:
@@ -31,18 +36,20 @@ def replacements(train: bool, micro_batch: int) -> dict[tuple[type[nn.Module], s
         (nn.Dense, "__call__"): products.dense_with_fast_gradients,
         (nn.BatchNorm, "__call__"): batch_norm.batch_norm_with_fast_gradients,
         (Dropout, "__call__"): dropout.hashed_dropout,
-        (RecurrentPass, "__call__"): bert.lean_recurrent_pass,
+        (RecurrentPass, "__call__"): bert.remat_recurrent_pass,
     }
 
 
-def tuned_layers(train: bool, micro_batch: int = 0) -> AbstractContextManager:
+@contextmanager
+def tuned_layers(train: bool, micro_batch: int = 0) -> Iterator[None]:
     """A context in which Flax's `apply` takes the faster forms, if the switch is on. Enter it where JAX traces.
 
     `train` says whether gradients will be taken. They are hand-written, so only reverse mode works in this context.
     `micro_batch` is how many windows GRU+BERT's transformer takes at a time, and 0 is the whole batch.
     """
     if not tuned_for_cpu():
-        return nullcontext()
+        yield
+        return
     faster_forms = replacements(train, micro_batch)
 
     def intercept(method: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
@@ -52,4 +59,5 @@ def tuned_layers(train: bool, micro_batch: int = 0) -> AbstractContextManager:
             return method(*args, **kwargs)
         return replacement(layer, method, *args, **kwargs)
 
-    return nn.intercept_methods(intercept)
+    with _TRACE_MODE((train, micro_batch)), nn.intercept_methods(intercept):
+        yield

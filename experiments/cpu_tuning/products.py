@@ -5,13 +5,21 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
+# A matrix of at most this many columns is transposed faster by a product with the identity than by a copy.
+NARROW_COLUMNS = 128
+
 
 def transposed(matrix: Float[Array, "rows columns"]) -> Float[Array, "columns rows"]:
-    """`matrix.T`, laid out anew in memory. The barrier keeps XLA from merging the transpose into the next product."""
-    return lax.optimization_barrier(matrix.T)
+    """`matrix.T`, laid out anew in memory, in a way that XLA cannot merge into the next product."""
+    columns = matrix.shape[1]
+    if columns > NARROW_COLUMNS:
+        return lax.optimization_barrier(matrix.T)
+    identity = jnp.eye(columns, dtype=matrix.dtype)
+    return lax.dot_general(identity, matrix, dimension_numbers=(((1,), (1,)), ((), ())))
 
 
 def transposed_product(left: Float[Array, "rows m"], right: Float[Array, "rows n"]) -> Float[Array, "m n"]:
@@ -44,7 +52,7 @@ def _dot_general(rows: Array, kernel: Array, *_: Any, **__: Any) -> Array:
 
 
 def dense_with_fast_gradients(layer: nn.Dense, plain: Callable[..., Array], inputs: Array) -> Array:
-    """A dense layer over every time step, as one product of matrices."""
+    """A dense layer over every time step, as one product of matrices. Any other use stays as it is."""
     if inputs.ndim < 3 or layer.dot_general or layer.dot_general_cls:
         return plain(inputs)
     unbound, variables = layer.unbind()

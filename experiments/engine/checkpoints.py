@@ -112,7 +112,7 @@ def _write(path: Path, arrays: Arrays, metadata: dict[str, Any]) -> None:
 
 def save(path: Path, arrays: Any, metadata: dict[str, Any]) -> None:
     """A checkpoint that exists is whole. Every host must call this, and the first one writes."""
-    named = {_name(keys): np.asarray(leaf) for keys, leaf in jax.tree.leaves_with_path(arrays)}
+    named = {name: np.asarray(leaf) for name, leaf in by_name(arrays).items()}
     try:
         _write(path, named, metadata)
     except Exception as error:
@@ -125,6 +125,11 @@ def save(path: Path, arrays: Any, metadata: dict[str, Any]) -> None:
 
 def _name(keys: tuple) -> str:
     return jax.tree_util.keystr(keys, simple=True, separator="/")
+
+
+def by_name(tree: Any) -> dict[str, Any]:
+    """A tree's leaves under the names that a checkpoint gives them, such as `params/stem/conv/kernel`."""
+    return {_name(keys): leaf for keys, leaf in jax.tree.leaves_with_path(tree)}
 
 
 def _finish_merge(state: Path) -> None:

@@ -20,7 +20,10 @@ Precision = Literal["float32", "tensorfloat32", "bfloat16"]
 
 @dataclass(frozen=True)
 class Execution:
-    """Choices that change a model's speed, and its results only by rounding. Every field is a setting."""
+    """Choices that change a model's speed, and its results only by rounding and dropout's random draws.
+
+    Every field is a setting.
+    """
 
     precision: Precision = "float32"
     """Of the network's activations and products. The stored weights, the optimiser and the loss stay in float32.

@@ -7,6 +7,7 @@ import jax
 
 from data_pipeline.windows import Windows
 from experiments.engine import checkpoints, migrations
+from experiments.engine.members import take
 from experiments.engine.state import TrainState
 from experiments.engine.trainer import History, Trainer, running_members
 from experiments.engine.types import Variables
@@ -51,6 +52,6 @@ def fit(
 def _restore(checkpoint: Path, like: TrainState) -> tuple[TrainState, History]:
     """The stored states and history. The hyperparameters never change in a run, so they come from `like`."""
     arrays, metadata = checkpoints.load(checkpoint)
-    arrays = migrations.upgrade_train_state(arrays, metadata.get("format", 1))
+    arrays = migrations.upgrade_train_state(arrays, metadata.get("format", 1), lambda: take(like, 0))
     states = checkpoints.arrange(arrays, like._replace(hparams={}))
     return jax.device_put(states._replace(hparams=like.hparams)), metadata["history"]

@@ -5,9 +5,13 @@ The optimiser's moments have the paths of their parameters at their ends, and so
 """
 
 import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import numpy as np
 
+from experiments.engine.checkpoints import by_name
 from experiments.engine.integrity import Arrays
 
 PLAIN_FLAX_FORMAT = 4
@@ -23,30 +27,39 @@ TRAIN_STATE_RENAMES = {
 }
 
 
-def upgrade_variables(arrays: Arrays, stored_format: int) -> Arrays:
-    """A model's variables, or any tree that holds them."""
+def upgrade_variables(arrays: Arrays, stored_format: int, expected: Callable[[], Any]) -> Arrays:
+    """A model's variables, or any tree that holds them.
+
+    `expected()` gives today's tree of one member, or its shapes. A user's own layer may have the name that one of ours
+    had, so an array is converted only if today's tree has what it would become.
+    """
     if stored_format >= PLAIN_FLAX_FORMAT:
         return arrays
+    expected_shapes = cache(lambda: {name: leaf.shape for name, leaf in by_name(expected()).items()})
     upgraded: Arrays = {}
     for name, array in arrays.items():
-        upgraded |= _in_flax_layers(name, array)
+        converted = _in_flax_layers(name, array)
+        if converted and all(expected_shapes().get(new) == values.shape[1:] for new, values in converted.items()):
+            upgraded |= converted
+        else:
+            upgraded[name] = array
     return upgraded
 
 
-def upgrade_train_state(arrays: Arrays, stored_format: int) -> Arrays:
+def upgrade_train_state(arrays: Arrays, stored_format: int, expected: Callable[[], Any]) -> Arrays:
     """A `TrainState`, without its hyperparameters."""
     if stored_format >= PLAIN_FLAX_FORMAT:
         return arrays
-    upgraded = {"step": arrays["adam/count"]}
-    for name, array in upgrade_variables(arrays, stored_format).items():
+    renamed = {"step": arrays["adam/count"]}
+    for name, array in arrays.items():
         for pattern, replacement in TRAIN_STATE_RENAMES.items():
             name = re.sub(pattern, replacement, name)
-        upgraded[name] = array
-    return upgraded
+        renamed[name] = array
+    return upgrade_variables(renamed, stored_format, expected)
 
 
 def _in_flax_layers(name: str, array: np.ndarray) -> Arrays:
-    """What one array of formats 1 to 3 has become. Only those of `bertnilm.layers` have changed."""
+    """What an array with a former name of `bertnilm.layers` has become. Any other gives nothing."""
     if name.endswith(("/query_key_value/kernel", "/query_key_value/bias")):
         names = [name.replace("query_key_value", part) for part in ("query", "key", "value")]
         return dict(zip(names, np.split(array, len(names), axis=-1), strict=True))
@@ -56,4 +69,7 @@ def _in_flax_layers(name: str, array: np.ndarray) -> Arrays:
     if name.endswith("/deconv_kernel"):
         # PyTorch's [members, channels, kernel_size, features] becomes Flax's, whose kernel runs the other way.
         array = array.swapaxes(1, 2)[:, ::-1]
-    return {re.sub(r"/(deconv|hidden)_(kernel|bias)$", r"/\1/\2", name): array}
+    if name.endswith(("/deconv_kernel", "/deconv_bias", "/hidden_kernel", "/hidden_bias")):
+        layer, _, parameter = name.rpartition("_")
+        return {f"{layer}/{parameter}": array}
+    return {}

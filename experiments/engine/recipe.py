@@ -83,6 +83,7 @@ class Recipe:
     def load_pretrained(self, task: "Task", fresh: Variables, pretrained: Variables) -> Variables:
         """The variables to start from, given newly initialised ones and those of an earlier model.
 
-        In fine-tuning, `pretrained["columns"]` holds each appliance's place in the earlier model, or -1 for a new one.
+        In fine-tuning, `pretrained["appliance_index"]` holds each appliance's index in the earlier model, or -1 for
+        one that it lacks.
         """
         return {collection: pretrained[collection] for collection in fresh}

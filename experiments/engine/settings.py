@@ -3,9 +3,14 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import fields, replace
 from functools import cache
-from typing import Any, ClassVar, Self, get_type_hints
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 from data_pipeline.errors import InputError
+
+if TYPE_CHECKING:
+    from experiments.engine.task import Task
+
+AnyTask = TypeVar("AnyTask", bound="Task")
 
 # A task's fields that hold more settings, and the one field that is no setting at all.
 PARTS = ("recipe", "execution")
@@ -29,48 +34,36 @@ def _setting_types(holder: Any) -> dict[str, Any]:
     return {field.name: _type_hints(owner)[field.name] for field in fields(owner) if field.name not in NOT_SETTINGS}
 
 
-class Configurable:
-    """The part of `Task` that finds, reads and changes its settings. No model overrides any of it."""
+def holders(task: "Task") -> dict[str, Any]:
+    """For each setting, the task or the part of it that has that field."""
+    parts = [getattr(task, part_name) for part_name in PARTS]
+    return {name: holder for holder in [*parts, task] for name in _setting_types(holder)}
 
-    __dataclass_fields__: ClassVar[dict[str, Any]]
 
-    def __post_init__(self) -> None:
-        """A task's own field that has the name of a part's setting, such as `epochs`, sets that setting."""
-        task_settings = _setting_types(self)
-        for part_name in PARTS:
-            part = getattr(self, part_name)
-            stated = {name: getattr(self, name) for name in _setting_types(part) if name in task_settings}
-            if stated:
-                object.__setattr__(self, part_name, replace(part, **stated))
+def types(task: "Task") -> dict[str, Any]:
+    """The annotated type of every setting."""
+    return {name: _setting_types(holder)[name] for name, holder in holders(task).items()}
 
-    def _holders(self) -> dict[str, Any]:
-        """For each setting, the task or the part of it that has that field."""
-        parts = [getattr(self, part_name) for part_name in PARTS]
-        return {name: holder for holder in [*parts, self] for name in _setting_types(holder)}
 
-    def settings(self) -> dict[str, Any]:
-        """The value of every setting."""
-        return {name: getattr(holder, name) for name, holder in self._holders().items()}
+def pass_down(task: "Task") -> None:
+    """Let a new task's own field that has the name of a part's setting, such as `epochs`, set that setting."""
+    task_settings = _setting_types(task)
+    for part_name in PARTS:
+        part = getattr(task, part_name)
+        stated = {name: getattr(task, name) for name in _setting_types(part) if name in task_settings}
+        if stated:
+            object.__setattr__(task, part_name, replace(part, **stated))
 
-    def setting_owners(self) -> dict[str, Any]:
-        """The dataclass that has each setting as a field."""
-        return {name: type(holder) for name, holder in self._holders().items()}
 
-    def setting_types(self) -> dict[str, Any]:
-        """The annotated type of every setting."""
-        return {name: _type_hints(owner)[name] for name, owner in self.setting_owners().items()}
-
-    def hparams(self) -> dict[str, float]:
-        """The settings that are annotated `float`. They are traced in the compiled step, so they can be swept."""
-        types = self.setting_types()
-        return {name: value for name, value in self.settings().items() if types[name] is float}
-
-    def with_settings(self, settings: Mapping[str, Any]) -> Self:
-        """A copy with these settings changed, wherever they lie. It also takes `scaling`."""
-        holders = self._holders()
-        task_changes = dict(settings)
-        for part_name in PARTS:
-            part = getattr(self, part_name)
-            part_changes = {name: task_changes.pop(name) for name in settings if holders.get(name) is part}
-            task_changes[part_name] = replace(part, **part_changes)
-        return replace(self, **task_changes)
+def changed(task: AnyTask, settings: Mapping[str, Any]) -> AnyTask:
+    """A copy of the task with these settings changed, in whichever part each lies."""
+    task_changes = dict(settings)
+    task_settings = _setting_types(task)
+    for part_name in PARTS:
+        part = settings.get(part_name, getattr(task, part_name))
+        names = [name for name in _setting_types(part) if name in settings and name not in task_settings]
+        task_changes[part_name] = replace(part, **{name: task_changes.pop(name) for name in names})
+    copy = replace(task, **task_changes)
+    # A subclass's own `__post_init__` may not have called that of `Task`.
+    pass_down(copy)
+    return copy

@@ -19,6 +19,8 @@ REPLICATED = PartitionSpec()
 class MemberSharding:
     """Gives each device the same number of places for members. A place that is left over holds a stopped copy.
 
+    For example, the seeds 0, 1 and 2 on two devices take the places [0, 1] and [2, a stopped copy of 2].
+
     Attributes:
         members_per_device: The places on each device.
         batch_seeds: The seed of each row of the batches that this host makes. A device gets one row for each of the

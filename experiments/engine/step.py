@@ -60,11 +60,14 @@ def train_step(task: Task, state: TrainState, batch: Batch) -> tuple[TrainState,
     return new_state, jnp.where(is_running, loss, 0)
 
 
-def eval_step(task: Task, hparams: Hparams, outputs: Outputs, targets: Targets) -> tuple[Scalar, Scalar]:
-    """One member's loss and selection score, pooled over its outputs for all validation windows."""
-    task = task.with_settings(hparams)
-    loss = jnp.asarray(sum(task.terms(outputs, targets).values()))
-    return loss, task.selection_score(outputs, targets, loss)
+def train_step_of_members(
+    task: Task, at_once: int, states: TrainState, batches: Batch
+) -> tuple[TrainState, Float[Array, "members"]]:
+    """One update of all members, each with its own batch."""
+    if at_once >= len(states.seed):
+        return jax.vmap(partial(train_step, task))(states, batches)
+    # With a batch size, `lax.map` is the same `jax.vmap` over one group of members after another.
+    return lax.map(lambda member: train_step(task, *member), (states, batches), batch_size=at_once)
 
 
 def train_members(
@@ -75,7 +78,7 @@ def train_members(
     batches: Batch,
     steps: Int[Array, ""],
 ) -> tuple[TrainState, Float[Array, "members"]]:
-    """Take `steps` steps with all members, `at_once` at a time. Returns their states and their summed losses.
+    """Take `steps` steps with all members, `at_once` to a vmap. Returns their states and their summed losses.
 
     The batches are [seeds, steps, batch, ...], and `batch_index` gives each member's place among the seeds, so members
     that share a seed share their batches. `steps` is traced, so an epoch's short last call compiles nothing.
@@ -85,12 +88,7 @@ def train_members(
 
     def step_all(step: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
         states, summed_losses = carry
-        member_batches = take(batches, (batch_index, step))
-        if at_once >= len(batch_index):
-            states, losses = jax.vmap(partial(train_step, task))(states, member_batches)
-        else:
-            # With a batch size, `lax.map` is `jax.vmap` over one group of members after another.
-            states, losses = lax.map(lambda pair: train_step(task, *pair), (states, member_batches), batch_size=at_once)
+        states, losses = train_step_of_members(task, at_once, states, take(batches, (batch_index, step)))
         return states, summed_losses + losses
 
     return lax.fori_loop(0, steps, step_all, (states, jnp.zeros(len(batch_index))))
@@ -112,3 +110,10 @@ def _train_alone(
 
     _, state, summed_loss = lax.while_loop(goes_on, step_once, (jnp.int32(0), state, jnp.float32(0)))
     return state, summed_loss
+
+
+def eval_step(task: Task, hparams: Hparams, outputs: Outputs, targets: Targets) -> tuple[Scalar, Scalar]:
+    """One member's loss and selection score, pooled over its outputs for all validation windows."""
+    task = task.with_settings(hparams)
+    loss = jnp.asarray(sum(task.terms(outputs, targets).values()))
+    return loss, task.selection_score(outputs, targets, loss)

@@ -1,23 +1,44 @@
 """What a model is: its window, its network, its loss, and the estimates that users get from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int, PRNGKeyArray
 
 from data_pipeline.scaling import Scaling
 from data_pipeline.windows import Geometry, Targets
+from experiments.engine import settings as flat_settings
 from experiments.engine.execution import Execution
 from experiments.engine.recipe import Recipe
-from experiments.engine.settings import Configurable
 from experiments.engine.types import Outputs, Variables
+
+# Nothing would call or read these on a task, so a subclass that has one is refused. Each has its right place here.
+MISPLACED = {
+    "watts": "`rescale` or `estimate`",
+    "merit": "`selection_score`",
+    "corrupt": "`mask_batch` of its recipe",
+    "adopt": "`load_pretrained` of its recipe",
+}
+RECIPE_HOOKS = (
+    "optimiser",
+    "schedule",
+    "mask_batch",
+    "pretraining",
+    "load_pretrained",
+    "for_dataset",
+    "for_fine_tuning",
+)
+RECIPE_FLAGS = ("labels", "fixed_budget", "padded", "takes_new_appliances")
+MISPLACED |= {name: f"`{name}` of its recipe" for name in (*RECIPE_HOOKS, *RECIPE_FLAGS)}
 
 
 @dataclass(frozen=True)
-class Task(Configurable):
+class Task:
     """A network and its loss, as pure functions for one seed. The engine maps them over seeds.
 
     A subclass gives `geometry`, `network` and `terms`, and the other methods have defaults. A window of watts passes
@@ -40,8 +61,8 @@ class Task(Configurable):
     """Whether the model's sizes are guesses, which every table then says."""
     region_names: ClassVar[tuple[str, ...]] = ("off", "on")
     """The groups of samples by which gradients are traced."""
-    windows_per_row: ClassVar[int] = 1
-    """How many neighbouring windows of a recording `predict` can take as one long row."""
+    windows_per_chunk: ClassVar[int] = 1
+    """How many neighbouring windows of a recording `predict` can take as one long chunk."""
 
     # The window.
 
@@ -99,6 +120,10 @@ class Task(Configurable):
         window = jnp.zeros((1, self.training_geometry.length))
         return dict(self.network().init(key, window, False))
 
+    def variable_shapes(self) -> Variables:
+        """The shapes and types of the variables, without computing any."""
+        return jax.eval_shape(self.init, jax.random.key(0))
+
     def apply(
         self, variables: Variables, window_w: Float[Array, "batch time"], dropout_key: PRNGKeyArray | None = None
     ) -> tuple[Outputs, Variables]:
@@ -106,10 +131,10 @@ class Task(Configurable):
         outputs, variables = self.execution.apply(self.network(), variables, self.inputs(window_w), dropout_key)
         return self.rescale(outputs), variables
 
-    def predict(self, variables: Variables, row_w: Float[Array, "batch time"]) -> Outputs:
-        """The estimates for rows of up to `windows_per_row` neighbouring windows each."""
-        outputs, _ = self.apply(variables, row_w)
-        return self.estimate(outputs, row_w)
+    def predict(self, variables: Variables, chunk_w: Float[Array, "batch time"]) -> Outputs:
+        """The estimates for chunks of a recording, of up to `windows_per_chunk` neighbouring windows each."""
+        outputs, _ = self.apply(variables, chunk_w)
+        return self.estimate(outputs, chunk_w)
 
     def standardise(self, window_w: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
         """(x - mean) / deviation, by the training data's aggregate."""
@@ -118,3 +143,31 @@ class Task(Configurable):
     def per_appliance(self, statistic: str) -> Float[Array, "1 1 appliances"]:
         """A field of `scaling`, such as `std_w`, shaped to broadcast against [batch, span, appliances]."""
         return jnp.asarray(getattr(self.scaling, statistic), jnp.float32)[None, None]
+
+    # The settings of the task, its recipe and its execution, as one flat list of names.
+
+    def settings(self) -> dict[str, Any]:
+        """The value of every setting."""
+        return {name: getattr(holder, name) for name, holder in flat_settings.holders(self).items()}
+
+    def setting_types(self) -> dict[str, Any]:
+        """The annotated type of every setting."""
+        return flat_settings.types(self)
+
+    def hparams(self) -> dict[str, float]:
+        """The settings that are annotated `float`, which are traced in the compiled step."""
+        types = self.setting_types()
+        return {name: value for name, value in self.settings().items() if types[name] is float}
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+        """A copy with these settings changed, wherever they lie. It also takes `scaling`, `recipe` and `execution`."""
+        return flat_settings.changed(self, settings)
+
+    def __post_init__(self) -> None:
+        flat_settings.pass_down(self)
+
+    def __init_subclass__(cls) -> None:
+        for name, place in MISPLACED.items():
+            is_setting = name in cls.__annotations__ and "ClassVar" not in str(cls.__annotations__[name])
+            if name in vars(cls) and not is_setting:
+                raise TypeError(f"{cls.__name__}.{name} would have no effect. Define {place} instead.")

@@ -30,13 +30,9 @@ EFFICIENCY = 0.45
 LARGE_MATRIX_SIZE = 1024
 
 
-def _variable_shapes(task: Task) -> Variables:
-    return jax.eval_shape(task.init, jax.random.key(0))
-
-
 def parameters(task: Task) -> int:
     """The number of trainable parameters."""
-    return sum(leaf.size for leaf in jax.tree.leaves(_variable_shapes(task)["params"]))
+    return sum(leaf.size for leaf in jax.tree.leaves(task.variable_shapes()["params"]))
 
 
 def _own_multiply_adds(equation: Any) -> int:
@@ -66,7 +62,7 @@ def _multiply_adds(jaxpr: Any) -> int:
 def flops(task: Task) -> int:
     """The FLOPs of one window's forward pass through the plain network. XLA's own count takes a loop's body once."""
     window_w = jnp.zeros((1, task.training_geometry.length))
-    traced = jax.make_jaxpr(task.apply)(_variable_shapes(task), window_w)
+    traced = jax.make_jaxpr(task.apply)(task.variable_shapes(), window_w)
     return FLOPS_PER_MULTIPLY_ADD * _multiply_adds(traced.jaxpr)
 
 

@@ -88,12 +88,14 @@ class Model:
         name, stored_format = metadata["model"], metadata["format"]
         task = task_named(name)
         settings = former_settings(name, stored_format) | from_json(metadata["settings"], task.setting_types())
+        task = task.with_settings(settings | {"scaling": Scaling(**metadata["scaling"])})
         arrays = {path: array.astype(np.float32) for path, array in arrays.items()}
+        upgraded = migrations.upgrade_variables(arrays, stored_format, task.variable_shapes)
         return cls(
             name=name,
-            task=task.with_settings(settings | {"scaling": Scaling(**metadata["scaling"])}),
+            task=task,
             members=[Member.from_json(member) for member in metadata["members"]],
-            variables=unflatten_dict(migrations.upgrade_variables(arrays, stored_format), sep="/"),
+            variables=unflatten_dict(upgraded, sep="/"),
             history=metadata["history"],
             dead_notes=metadata.get("dead_notes"),
             stored_variables=unflatten_dict(arrays, sep="/"),
@@ -134,7 +136,7 @@ class Model:
         """
         geometry = self.task.geometry
         from_segment_start = as_published and geometry.span == geometry.length
-        windows = InferenceWindows(recording, geometry, pad, not from_segment_start, self.task.windows_per_row)
+        windows = InferenceWindows(recording, geometry, pad, not from_segment_start, self.task.windows_per_chunk)
         for index, outputs in self.forward.batches(self.weights, windows.inputs, len(windows)):
             rows, is_predicted = windows.predicted(index)
             by_row = {name: values.reshape(len(values), -1, *values.shape[3:]) for name, values in outputs.items()}

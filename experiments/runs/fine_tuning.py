@@ -147,7 +147,7 @@ class Pretrained:
         known_columns = {name: column for column, name in enumerate(self.model.task.scaling.appliances)}
         columns = [known_columns.get(name, _NEW_APPLIANCE) for name in task.scaling.appliances]
         weights = take(self.model.variables, np.array(self._starting_members(members)))
-        return weights | {"columns": np.tile(columns, (len(members), 1))}
+        return weights | {"appliance_index": np.tile(columns, (len(members), 1))}
 
     def _starting_members(self, members: Sequence[Member]) -> list[int]:
         """For each new member, the index of the pretrained one that it starts from.

@@ -14,7 +14,6 @@ from data_pipeline.choices import Augmentation
 from data_pipeline.errors import InputError
 from data_pipeline.labels import running_w
 from data_pipeline.windows import Geometry, Targets
-from experiments.cpu_tuning import flatten_targets
 from experiments.engine.recipe import Recipe
 from experiments.engine.task import Task
 from experiments.engine.types import Outputs, Variables
@@ -33,6 +32,10 @@ TRAINING_STEPS = 32
 # A running appliance asks for a little more than its threshold, so that it still counts as ON if it has to share.
 THRESHOLD_MARGIN = 1.02
 
+NEWTON_SCHULZ_STEPS = 4
+ADAM_B2 = 0.99
+# Muon's updates are scaled to about the size of Adam's, so that one learning rate serves both.
+MUON_UPDATE_RMS = 0.2
 WARM_UP_STEPS = 50
 DECAYING_SHARE = 0.7
 FINE_TUNING_EPOCHS = 2
@@ -71,11 +74,11 @@ class DenseRecipe(Recipe):
 
         return optax.contrib.muon(
             learning_rate,
-            ns_steps=4,
+            ns_steps=NEWTON_SCHULZ_STEPS,
             weight_decay=self.weight_decay,
-            adam_b2=0.99,
+            adam_b2=ADAM_B2,
             muon_weight_dimension_numbers=lambda params: jax.tree.map(as_matrix, params),
-            consistent_rms=0.2,
+            consistent_rms=MUON_UPDATE_RMS,
         )
 
     def schedule(self, step: Int[Array, "*members"]) -> Float[Array, "*members"]:
@@ -90,7 +93,7 @@ class DenseRecipe(Recipe):
 
     def load_pretrained(self, task: Task, fresh: Variables, pretrained: Variables) -> Variables:
         """All earlier weights. In the two heads, an appliance that the earlier model lacks gets fresh ones."""
-        columns = jnp.asarray(pretrained["columns"])
+        columns = jnp.asarray(pretrained["appliance_index"])
 
         def merge(new: Array, old: Array) -> Array:
             # A head's features are [the samples of one time step, appliances].
@@ -118,7 +121,7 @@ class RapcDense(Task):
     lambda_level: float = 1.0
     """The weight of the error in a running appliance's power, beside the cross-entropy of its state."""
 
-    windows_per_row = 128
+    windows_per_chunk = 128
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -170,7 +173,8 @@ class RapcDense(Task):
     def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Float[Array, ""]]:
         """Each term is summed over the metered appliances, and averaged over the samples."""
         running = targets.appliance_w >= self._running_w()
-        running, true_w, known = flatten_targets((running, targets.appliance_w, targets.known))
+        # The losses are elementwise, and XLA vectorises them badly if the last axis is the short one of appliances.
+        running, true_w, known = running.ravel(), targets.appliance_w.ravel(), targets.known.ravel()
         state_loss = losses.state(outputs["state"].ravel(), running)
         level_loss = losses.level(outputs["level_w"].ravel(), true_w, running)
         samples = targets.aggregate_w.size

@@ -70,11 +70,11 @@ class Pretraining(Bert):
         return outputs
 
     def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Float[Array, ""]]:
-        restored, window, chosen = outputs["restored"], outputs["window"], outputs["chosen"]
+        generated, window, is_masked = outputs["generated"], outputs["window"], outputs["is_masked"]
         return {
-            "mse": losses.squared_error(restored, window, chosen).mean(),
-            "kl": losses.kl(restored, window, chosen, self.loss_form).mean(),
-            "detection": optax.sigmoid_binary_cross_entropy(outputs["filled"], chosen).mean(),
+            "mse": losses.squared_error(generated, window, is_masked).mean(),
+            "kl": losses.kl(generated, window, is_masked, self.loss_form).mean(),
+            "detection": optax.sigmoid_binary_cross_entropy(outputs["replaced_logit"], is_masked).mean(),
         }
 
     def selection_score(self, outputs: Outputs, targets: Targets, loss: Float[Array, ""]) -> Float[Array, ""]:

@@ -52,7 +52,8 @@ def register(task: Task) -> str:
         _, named_settings = MODELS[name]
         MODELS[name] = (type(task), named_settings)
 
-    if task_named(name).setting_owners() != task.setting_owners():
+    default = task_named(name)
+    if type(task.recipe) is not type(default.recipe) or type(task.execution) is not type(default.execution):
         raise InputError(
             f"This {type(task).__name__} has another class of recipe or execution than its default. A run stores "
             "only a model's name and settings, so make that class the default in a subclass of the task."

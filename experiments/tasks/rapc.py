@@ -52,7 +52,7 @@ class Rapc(Task):
     terms alone. The paper states watts for the two physical terms, and no unit for the others."""
 
     region_names = regions.REGIONS
-    windows_per_row = 512
+    windows_per_chunk = 512
 
     @property
     def geometry(self) -> Geometry:
@@ -67,10 +67,10 @@ class Rapc(Task):
         std_w = {"appliances": self.per_appliance("std_w"), "residual": jnp.float32(self.scaling.residual_std_w)}
         return {name: values * std_w[name] for name, values in outputs.items()}
 
-    def predict(self, variables: Variables, row_w: Float[Array, "batch time"]) -> Outputs:
-        """The windows of a row share their convolutions."""
-        outputs, _ = self.execution.apply(self.network(), variables, self.inputs(row_w), None, "predict_recording")
-        return self.estimate(self.rescale(outputs), row_w)
+    def predict(self, variables: Variables, chunk_w: Float[Array, "batch time"]) -> Outputs:
+        """The windows of a chunk share their convolutions."""
+        outputs, _ = self.execution.apply(self.network(), variables, self.inputs(chunk_w), None, "predict_recording")
+        return self.estimate(self.rescale(outputs), chunk_w)
 
     def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Float[Array, ""]]:
         """Equation 20: λ_power L_power + λ_res L_res + λ_agg L_agg + λ_over L_over, term by term."""

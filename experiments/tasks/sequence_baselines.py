@@ -8,6 +8,9 @@ from bertnilm.baselines.recurrent import RecurrentNet
 from bertnilm.baselines.seq2seq import Seq2SeqNet
 from experiments.tasks.bert import SequenceTask
 
+GRU_WIDTHS = (64, 128)
+LSTM_WIDTHS = (128, 256)
+
 
 @dataclass(frozen=True)
 class Gru(SequenceTask):
@@ -16,7 +19,7 @@ class Gru(SequenceTask):
     reconstructed = True
 
     def network(self) -> nn.Module:
-        return RecurrentNet(len(self.scaling.appliances), cell="gru", widths=(64, 128))
+        return RecurrentNet(len(self.scaling.appliances), cell="gru", widths=GRU_WIDTHS)
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Lstm(SequenceTask):
     reconstructed = True
 
     def network(self) -> nn.Module:
-        return RecurrentNet(len(self.scaling.appliances), cell="lstm", widths=(128, 256))
+        return RecurrentNet(len(self.scaling.appliances), cell="lstm", widths=LSTM_WIDTHS)
 
 
 @dataclass(frozen=True)

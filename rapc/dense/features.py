@@ -64,7 +64,8 @@ def features(
 ) -> Float[Array, "batch time 4"]:
     """The excess and the step from the sample before, with no unit.
 
-    Each comes on a linear scale, which suits a kettle, and on a logarithmic one, which suits a fridge.
+    Each comes on a linear scale, which suits a kettle, and on a logarithmic one, which suits a fridge. The channels
+    are x / scale and sign(x) log(1 + |x| / knee) / scale, first of the excess and then of the step.
     """
     step_w = aggregate_w - delay(aggregate_w, 1)
     channels = [

@@ -60,10 +60,14 @@ class DenseNet(nn.Module):
     @property
     def receptive_field(self) -> tuple[int, int]:
         """At most how many samples before and after it an output depends on. The first is a multiple of the stride."""
+        # The samples in one time step of each level.
         finest, *middle, coarsest = (math.prod(self.strides[: level + 1]) for level in range(len(self.strides)))
-        one_side = 2 * sum(FINE_DILATIONS) * finest
-        one_side += (sum(FINE_DILATIONS) + sum(MIDDLE_DILATIONS)) * sum(middle)
-        one_side += (sum(COARSE_DILATIONS) + 1) * coarsest
+        # A convolution of size 3 sees one dilated time step to either side.
+        finest_blocks = 2 * sum(FINE_DILATIONS) * finest
+        middle_blocks = (sum(FINE_DILATIONS) + sum(MIDDLE_DILATIONS)) * sum(middle)
+        coarsest_blocks = sum(COARSE_DILATIONS) * coarsest
+        folds = coarsest
+        one_side = finest_blocks + middle_blocks + coarsest_blocks + folds
 
         # A causal convolution has both of its sides in the past.
         before = one_side if self.look_ahead is None else 2 * one_side + self.look_ahead

@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array, lax
+from jax.core import eval_jaxpr
 from jax.extend import core
 from jaxtyping import Float, PyTree
 
@@ -31,17 +32,28 @@ def map_windows(function: Callable[[Array], PyTree], recording: Float[Array, "ti
     count = len(recording) - length + 1
     if count == 1:
         return function(recording[None])
-    windows = jax.ShapeDtypeStruct((count, length), recording.dtype)
-    traced, output_shapes = jax.make_jaxpr(function, return_shape=True)(windows)
-    outputs = _evaluate(traced, [Sliding.over(recording[:, None], length)])
-    arrays = map(_as_array, outputs, traced.jaxpr.outvars)
-    return jax.tree.unflatten(jax.tree.structure(output_shapes), arrays)
-
-
-def _evaluate(traced: Any, arguments: Sequence[Any]) -> list[Any]:
-    """The outputs of a closed jaxpr, some of whose arguments are `Sliding`."""
+    all_windows = jax.ShapeDtypeStruct((count, length), recording.dtype)
+    traced, output_shapes = jax.make_jaxpr(function, return_shape=True)(all_windows)
     jaxpr = traced.jaxpr
-    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*traced.consts, *arguments], strict=True))
+
+    def window_by_window(constants: list[Array], recording: Array) -> list[Array]:
+        windows = recording[np.add.outer(np.arange(count), np.arange(length))]
+        return eval_jaxpr(jaxpr, constants, windows)
+
+    @jax.custom_jvp
+    def shared(constants: list[Array], recording: Array) -> list[Array]:
+        outputs = _evaluate(jaxpr, constants, [Sliding.over(recording[:, None], length)])
+        return list(map(_as_array, outputs, jaxpr.outvars))
+
+    # The evaluation below does not follow custom derivative rules, such as a ReLU's, so derivatives do not use it.
+    shared.defjvp(partial(jax.jvp, window_by_window))
+    outputs = shared(list(traced.consts), recording)
+    return jax.tree.unflatten(jax.tree.structure(output_shapes), outputs)
+
+
+def _evaluate(jaxpr: Any, constants: Sequence[Any], arguments: Sequence[Any]) -> list[Any]:
+    """The outputs of a jaxpr, some of whose arguments are `Sliding`."""
+    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *arguments], strict=True))
 
     def read(variable: Any) -> Any:
         return variable.val if isinstance(variable, core.Literal) else values[variable]
@@ -56,7 +68,8 @@ def _evaluate_equation(equation: Any, operands: list[Any]) -> list[Any]:
     name, params = equation.primitive.name, equation.params
     bind = partial(equation.primitive.bind, **params)
     if name in CALLS:
-        return _evaluate(params[CALLS[name]], operands)
+        called = params[CALLS[name]]
+        return _evaluate(called.jaxpr, called.consts, operands)
     if name in ELEMENTWISE and _line_up(operands):
         return [map_positions(bind, *operands)]
     if name in RESHAPES and _adds_channel_axis(equation, operands[0]):

@@ -8,7 +8,7 @@ from typing import Self
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jaxtyping import Float, Shaped
+from jaxtyping import ArrayLike, Float, ScalarLike, Shaped
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,9 @@ class Sliding:
     A convolution gives the same value in every window that holds its whole receptive field. Only the positions near a
     window's ends, which have seen its zero padding, differ from window to window. Those are `left` and `right`. Any
     other position `p` of window `w` is `shared[0, w + p * total_stride]`.
+
+    For example, after one same-padded convolution of size 3 over windows of 5 samples, `left` holds position 0 of every
+    window and `right` holds position 4. Positions 1 to 3 of window `w` are `shared[0, w + 1 : w + 4]`.
     """
 
     left: Shaped[Array, "windows left_length channels"]
@@ -91,7 +94,9 @@ class Sliding:
         return type(self)(left, shared, right, length, total_stride)
 
 
-def map_positions(function: Callable[..., Array], *operands: Sliding | Array | float) -> Sliding:
+def map_positions(
+    function: Callable[..., Array], *operands: Sliding | ScalarLike | Shaped[ArrayLike, "1 1 _"]
+) -> Sliding:
     """Apply a function that treats each position alone, such as a sum or a ReLU.
 
     The `Sliding` operands have one length and one stride. The others are the same for all windows and positions.

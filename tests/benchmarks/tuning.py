@@ -9,7 +9,7 @@ import jax
 from bertnilm.layers import Decoder
 from bertnilm.model import BertNet
 from bertnilm.recurrent import RecurrentPass
-from experiments.cpu_tuning import convolution, layers, losses, sizes
+from experiments.cpu_tuning import convolution, layers, products, sizes
 from experiments.engine import trainer
 from rapc.dense.model import DenseNet
 from rapc.layers import Dropout
@@ -43,6 +43,7 @@ def cases(bert_batch):
             partial(training, "rapc", 5, 3, 4, 128),
             {
                 "narrow convolutions as products": patch.object(convolution, "conv_as_product", convolution.conv),
+                "transposing by a product": patch.object(products, "NARROW_COLUMNS", 0),
                 "BatchNorm's gradient": without_replacing(nn.BatchNorm),
                 "members in turn": patch.object(trainer, "default_members_at_once", lambda members: members),
             },
@@ -58,7 +59,6 @@ def cases(bert_batch):
         "`rapc-dense`: 50 steps": (
             partial(training, "rapc-dense", 5, 1, 50, 8),
             {
-                "the loss's barrier": patch.object(losses, "tuned_for_cpu", lambda: False),
                 "many steps a call": patch.dict(sizes.SIZES, {DenseNet: sizes.CallSizes(steps=1, windows=128)}),
             },
         ),

@@ -40,7 +40,7 @@ def plain_and_tuned(monkeypatch):
 @pytest.mark.parametrize("model", ["rapc", "rapc-dense"])
 def test_vmapped_members_and_many_rows_a_call_predict_what_one_of_each_does(plain_and_tuned, monkeypatch, model):
     task = small(model)
-    monkeypatch.setattr(type(task), "windows_per_row", 2)
+    monkeypatch.setattr(type(task), "windows_per_chunk", 2)
     monkeypatch.setitem(sizes.SIZES, type(task.network()), sizes.CallSizes(steps=1, windows=2))
     variables = stack([random_variables(task, seed, size=0.06 if model == "rapc" else 0.5) for seed in (0, 1, 2)])
     bins = np.delete(np.arange(1300), slice(700, 720))

@@ -66,6 +66,10 @@ def test_tuned_outputs_statistics_and_gradients_equal_the_plain_ones(model):
         ((2, 14, 2), nn.Conv(4, 3, 2, padding=[(3, 0)], kernel_dilation=2), True),
         ((2, 9, 2), nn.Conv(4, 3, padding="CAUSAL", kernel_dilation=2), True),
         ((9, 2), nn.Conv(4, 3, padding="CIRCULAR"), True),
+        ((2, 9, 2), nn.Conv(4, 1, padding=[(-1, -2)]), True),
+        ((2, 9, 2), nn.Conv(4, 3, padding=[(-1, 3)]), True),
+        ((2, 9, 2), nn.Conv(4, 3, kernel_init=nn.with_partitioning(nn.initializers.normal(), (None,) * 3)), True),
+        ((2, 9, 3), nn.BatchNorm(False, scale_init=nn.with_partitioning(nn.initializers.ones, (None,))), True),
         ((2, 9, 4), nn.Conv(4, 3, feature_group_count=2), False),
         ((2, 5, 5, 2), nn.Conv(4, (3, 3)), False),
         ((2, 5, 3, 130), nn.Dense(140), True),
@@ -105,3 +109,11 @@ def test_the_switch_turns_all_of_it_off(monkeypatch):
     task = small("bigru-bert")
     *_, was_changed = plain_and_tuned(task.apply, random_variables(task), random_batch(task, 8).window_w, micro_batch=2)
     assert not was_changed
+
+
+def test_a_jitted_function_is_plain_again_outside_the_context():
+    layer, x = nn.Conv(2, 3), jnp.ones((1, 5, 2))
+    apply = jax.jit(partial(layer.apply, layer.init(KEY, x)))
+    with tuned_layers(train=True):
+        outputs = apply(x)
+    np.testing.assert_allclose(jax.jvp(apply, (x,), (x,))[1], outputs, rtol=1e-6)

@@ -186,7 +186,7 @@ def test_fine_tuning_from_a_sweep_never_mixes_its_variants(sweep, config):
 def test_electricity_is_fine_tuned_from_all_of_its_weights():
     fresh, trained = ({"params": {"decoder": {"out": value}}} for value in (0, 1))
     task = Electricity()
-    assert task.recipe.load_pretrained(task, fresh, trained | {"columns": [0]}) == trained
+    assert task.recipe.load_pretrained(task, fresh, trained | {"appliance_index": [0]}) == trained
 
 
 def seen_splits(run, path, extent):

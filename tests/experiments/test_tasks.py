@@ -12,7 +12,9 @@ import pytest
 from jaxtyping import TypeCheckError
 
 from data_pipeline.errors import InputError
+from experiments.engine import migrations
 from experiments.engine.members import Member, stack
+from experiments.engine.recipe import Recipe
 from experiments.engine.state import init_state
 from experiments.engine.step import loss_fn, train_step
 from experiments.engine.task import Task
@@ -27,14 +29,14 @@ NETWORKS = ["rapc", "rapc-dense", "cnn", "ma-nilm", "matnilm", "gru-bert", "lstm
 
 @pytest.mark.parametrize("model", NETWORKS)
 def test_forward_mode_and_the_hessian_agree_with_reverse_mode(model):
-    """The loss is a function of two factors, on the first and on the last of the parameters."""
+    """The loss is a function of two factors, one on the last of the parameters and one on the input."""
     task = small(model)
     variables, batch = random_variables(task), jax.device_put(random_batch(task, 2))
     leaves, structure = jax.tree.flatten(variables["params"])
 
     def loss(factors):
-        params = jax.tree.unflatten(structure, [factors[0] * leaves[0], *leaves[1:-1], factors[1] * leaves[-1]])
-        return loss_fn(task, params, variables, batch, KEY)[0]
+        params = jax.tree.unflatten(structure, [*leaves[:-1], factors[0] * leaves[-1]])
+        return loss_fn(task, params, variables, batch._replace(window_w=factors[1] * batch.window_w), KEY)[0]
 
     def derivatives(factors):
         return jax.jacfwd(loss)(factors), jax.grad(loss)(factors), jax.hessian(loss)(factors)
@@ -91,12 +93,39 @@ class Postponed(Task):
     epochs: int = 7
 
 
+@dataclass(frozen=True)
+class WithItsOwnCheck(Postponed):
+    def __post_init__(self):
+        assert self.depth > 0
+
+
 def test_settings_are_flat_and_typed_under_postponed_annotations():
     task = Postponed()
     assert task.hparams() == {"learning_rate": 3e-4, "lambda_l1": 2.0} and task.recipe.epochs == 7
     changed = task.with_settings({"depth": 4, "batch_size": 5, "precision": "bfloat16", "epochs": 1})
     assert (changed.depth, changed.recipe.batch_size, changed.recipe.epochs) == (4, 5, 1)
     assert changed.execution.dtype == jnp.bfloat16
+
+
+def test_a_tasks_own_field_reaches_its_recipe_even_if_it_has_a_post_init():
+    assert WithItsOwnCheck().with_settings({}).recipe.epochs == 7
+    assert WithItsOwnCheck().with_settings({"recipe": Recipe(batch_size=3), "epochs": 2}).recipe == Recipe(3e-4, 2, 3)
+
+
+@pytest.mark.parametrize(("name", "place"), [("watts", "rescale"), ("optimiser", "recipe"), ("fixed_budget", "recipe")])
+def test_a_hook_that_nothing_would_call_is_refused(name, place):
+    with pytest.raises(TypeError, match=f"Mine.{name} would have no effect.*{place}"):
+        type("Mine", (Task,), {name: lambda self: None})
+
+
+def test_only_arrays_that_todays_network_lacks_are_migrated():
+    kernel = np.arange(12.0).reshape(1, 2, 6)
+    arrays = {"params/ours/query_key_value/kernel": kernel, "params/theirs/query_key_value/kernel": kernel}
+    part = {"kernel": np.zeros((2, 2))}
+    today = {"ours": {"query": part, "key": part, "value": part}, "theirs": {"query_key_value": {"kernel": kernel[0]}}}
+    upgraded = migrations.upgrade_variables(arrays, 3, lambda: {"params": today})
+    assert upgraded["params/ours/key/kernel"].tolist() == [[[2, 3], [8, 9]]]
+    assert upgraded["params/theirs/query_key_value/kernel"] is kernel and len(upgraded) == 4
 
 
 def test_the_tests_check_shapes():

@@ -11,7 +11,9 @@ from tests.making import recording
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize(("version", "name"), [("1", "gru-bert"), ("2", "rapc-dense"), ("3", "rapc")])
+@pytest.mark.parametrize(
+    ("version", "name"), [("1", "gru-bert"), ("2", "rapc-dense"), ("3", "rapc"), ("4", "bigru-bert")]
+)
 def test_a_model_of_each_format_opens_and_predicts_the_same(version, name):
     model = Model.load(HERE / version / "model")
     aggregate_w, expected_w = np.loadtxt(HERE / version / "expected.csv", delimiter=",", skiprows=1).T

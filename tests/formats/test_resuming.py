@@ -16,11 +16,11 @@ from tests.formats.unfinished import make
 
 # gru-bert has two seeds, rapc has BatchNorm's statistics, rapc-dense has Muon's state, and electricity has a
 # finished pre-training stage.
-RUNS = [(1, "gru-bert"), (2, "rapc"), (3, "rapc-dense"), (3, "electricity")]
+RUNS = [(1, "gru-bert"), (2, "rapc"), (3, "rapc-dense"), (3, "electricity"), (4, "gru-bert")]
 
 
-def test_every_earlier_format_has_a_run():
-    assert {stored_format for stored_format, _ in RUNS} >= set(range(1, FORMAT))
+def test_every_format_has_a_run():
+    assert {stored_format for stored_format, _ in RUNS} >= set(range(1, FORMAT + 1))
 
 
 @pytest.mark.parametrize(("stored_format", "model"), RUNS)

@@ -77,7 +77,7 @@ def test_the_base_load_agrees_with_scipy():
 def test_chunks_equal_one_pass_and_lose_no_sample(period_s, look_ahead_s):
     dense = model(period_s, look_ahead_s)
     geometry, margin = dense.task.geometry, 128 * dense.task.network().total_stride
-    aggregate_w = noise(dense.task.windows_per_row * geometry.span + 777)
+    aggregate_w = noise(dense.task.windows_per_chunk * geometry.span + 777)
     times = np.r_[np.arange(len(aggregate_w)), 10**6]
     blocks = list(dense.estimates(recording(times, np.r_[aggregate_w, 300], period_s=period_s)))
     assert np.concatenate([rows for rows, _ in blocks]).tolist() == list(range(len(times)))
@@ -103,7 +103,7 @@ def test_fine_tuning_keeps_the_heads_of_shared_appliances():
     old, scaling = model(8, None), Scaling.nominal(2)
     task = replace(old.task, scaling=scaling)
     adopted = task.recipe.load_pretrained(
-        task, random_variables(task, seed=1), take(old.variables, 0) | {"columns": np.array([4, -1])}
+        task, random_variables(task, seed=1), take(old.variables, 0) | {"appliance_index": np.array([4, -1])}
     )
     window_w = noise(256)[None]
     new, before = (

@@ -43,3 +43,13 @@ def test_any_network_gives_what_it_gives_window_by_window(seed):
     expected, shared = both_ways(recording, windows)
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5), expected, shared)
     assert np.ptp(expected["all"], axis=0).max() > 0.01
+
+
+def test_derivatives_follow_custom_rules():
+    """A ReLU's rule gives 0 at 0, where the maximum that it is made of gives a half."""
+
+    def total(recording, scale):
+        return map_windows(lambda window: nn.relu(scale * window), recording, 3).sum()
+
+    on_recording, on_scale = jax.grad(total, (0, 1))(jnp.array([0.0, 1, 0, 2, -1]), 1.0)
+    assert on_recording.tolist() == [0, 2, 0, 2, 0] and on_scale == 6
