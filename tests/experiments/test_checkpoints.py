@@ -13,6 +13,7 @@ from orbax.checkpoint import v1 as ocp
 
 from data_pipeline.errors import InputError
 from experiments.engine import checkpoints
+from experiments.formats import FORMAT
 
 ARRAYS = {"layer/kernel": np.random.default_rng(0).normal(size=(40, 30)).astype(np.float32), "step": np.int32(7)}
 METADATA = {"history": [{"epoch": 1, "loss": 0.125}], "period_s": 8.0}
@@ -70,7 +71,8 @@ def test_no_flipped_bit_loads_with_other_values(saved):
 
 
 @pytest.mark.parametrize(
-    ("before", "after"), [(b"checksum", b"checksul"), (b'format\\": 3', b'format\\": 2'), (b"0.125", b"0.124")]
+    ("before", "after"),
+    [(b"checksum", b"checksul"), (b'format\\": %d' % FORMAT, b'format\\": 2'), (b"0.125", b"0.124")],
 )
 def test_a_flip_cannot_make_a_checkpoint_pass_for_one_without_a_checksum(saved, before, after):
     file = saved / checkpoints.MARKER
