@@ -3,6 +3,7 @@
 JAX's own rule permutes the dimension numbers instead. Inside a loop, XLA's CPU back end has no fast kernel for those.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -44,7 +45,9 @@ def _conv_forward(x: Inputs, kernel: Kernel, spacing: Spacing) -> tuple[Outputs,
 
 def _conv_backward(spacing: Spacing, residuals: tuple[Inputs, Kernel], output_grad: Outputs) -> tuple[Inputs, Kernel]:
     x, kernel = residuals
-    return _input_gradient(x, kernel, spacing, output_grad), _kernel_gradient(x, kernel, spacing, output_grad)
+    has_phases = spacing.stride > 1 and spacing.dilation == 1 and spacing.before >= 0
+    input_gradient = _strided_input_gradient if has_phases else _input_gradient
+    return input_gradient(x, kernel, spacing, output_grad), _kernel_gradient(x, kernel, spacing, output_grad)
 
 
 conv.defvjp(_conv_forward, _conv_backward)
@@ -57,6 +60,18 @@ def _input_gradient(x: Inputs, kernel: Kernel, spacing: Spacing, output_grad: Ou
     padding = ((len(kernel) - 1) * dilation - before, x.shape[1] + before - spread_length)
     reversed_kernel = kernel[::-1].swapaxes(1, 2)
     return _convolve(output_grad, reversed_kernel, (1,), [padding], lhs_dilation=(stride,), rhs_dilation=(dilation,))
+
+
+def _strided_input_gradient(x: Inputs, kernel: Kernel, spacing: Spacing, output_grad: Outputs) -> Inputs:
+    """The same without multiplying by inserted zeros. Each phase of the stride has its own part of the kernel."""
+    stride, _, before, _ = spacing
+    batch, time, channels = x.shape
+    kernel_size, _, features = kernel.shape
+    whole_strides = jnp.pad(kernel, [(0, -kernel_size % stride), (0, 0), (0, 0)])
+    by_phase = whole_strides.reshape(-1, stride * channels, features)
+    padding = (len(by_phase) - 1, math.ceil((time + before) / stride) - output_grad.shape[1])
+    phases = _convolve(output_grad, by_phase[::-1].swapaxes(1, 2), (1,), [padding])
+    return phases.reshape(batch, -1, channels)[:, before : before + time]
 
 
 def _kernel_gradient(x: Inputs, kernel: Kernel, spacing: Spacing, output_grad: Outputs) -> Kernel:

@@ -52,6 +52,14 @@ def cases(bert_batch):
             partial(training, "cnn", 5, 1, 2, 32),
             {"the convolutions' gradients": without_replacing(nn.Conv)},
         ),
+        "`ma-nilm`: 8 steps of 32": (
+            partial(training, "ma-nilm", 5, 1, 8, 32),
+            {
+                "strides split in phases": patch.object(
+                    convolution, "_strided_input_gradient", convolution._input_gradient
+                )
+            },
+        ),
         "`rapc`: 4,096 windows": (
             partial(validation, "rapc", 5, 4096),
             {"small calls": patch.object(sizes, "DEFAULT_SIZES", larger_calls)},
