@@ -73,10 +73,13 @@ def cases(bert_batch):
         f"`gru-bert`: a step of {bert_batch}": (
             partial(training, "gru-bert", 1, 1, 1, bert_batch),
             {
-                "the dense layers' gradients": without_replacing(nn.Dense),
                 "hashed dropout": without_replacing(Dropout),
                 "micro-batches": without_replacing(BertNet),
             },
+        ),
+        f"`bigru-bert`: a step of {bert_batch}": (
+            partial(training, "bigru-bert", 1, 1, 1, bert_batch),
+            {"the dense layers' gradients": without_replacing(nn.Dense)},
         ),
         "`gru-bert`: 64 windows": (
             partial(validation, "gru-bert", 1, 64),
