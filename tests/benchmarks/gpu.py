@@ -125,7 +125,7 @@ def prepare_twin(model, precision, scale, rounds, compile):
 
 def prepare_epoch(model, scale, rounds):
     """A whole epoch of three seeds, and making their batches on one thread, each per step."""
-    batch_size = task_of(model, "float32", scale).batch_size
+    batch_size = task_of(model, "float32", scale).recipe.batch_size
     on_host = trainer_of(model, steps_per_epoch=round(EPOCH_STEPS * scale) or 1, batch_size=batch_size)
     trainer = Trainer(on_host.task, on_host.members, on_host.train, at_once=3)
     epoch = partial(trainer.train_epoch, jax.device_get(trainer.init_states()), 1)
