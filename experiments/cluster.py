@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from data_pipeline.errors import InputError
-from experiments.progress import Progress, silent
+from data_pipeline.progress import Progress, silent
 
 Result = TypeVar("Result")
 Job = Callable[[Progress], Result]

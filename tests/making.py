@@ -75,4 +75,4 @@ def random_variables(task, seed=0, size=0.1):
         positive = path[-1].key in ("scale", "var")
         return (rng.uniform(0.5, 1.5, leaf.shape) if positive else rng.normal(0, size, leaf.shape)).astype(np.float32)
 
-    return jax.tree.map_with_path(draw, jax.eval_shape(task.init, jax.random.key(0)))
+    return jax.tree.map_with_path(draw, task.variable_shapes())

@@ -21,7 +21,7 @@ from rich.progress import (
 )
 from rich.table import Table
 
-from experiments.progress import Advance
+from data_pipeline.progress import Advance
 
 if TYPE_CHECKING:
     from experiments.reports.page import Page

@@ -6,10 +6,10 @@ import pandas as pd
 
 from data_pipeline import selection
 from data_pipeline.errors import InputError
+from data_pipeline.progress import Progress, silent
 from experiments.config import Crossval, Train, TrainingFlags
 from experiments.evaluation import statistics
 from experiments.evaluation.metrics import MEAN
-from experiments.progress import Progress, silent
 from experiments.reports import run_page
 from experiments.reports.page import Page, check_out
 from experiments.reports.sheet import interval_cells, metric_sheet, summarise, with_cells

@@ -1,8 +1,8 @@
 """`nilm demo`: a short training run that needs no data."""
 
+from data_pipeline.progress import Progress, silent
 from experiments.commands.train import train
 from experiments.config import Demo, Train
-from experiments.progress import Progress, silent
 from experiments.storage.run_folder import Run
 
 

@@ -17,13 +17,13 @@ from data_pipeline.errors import InputError
 from data_pipeline.files import PARTIAL, write_text
 from data_pipeline.meters.options import Reading
 from data_pipeline.notes import Note, kinds_of
+from data_pipeline.progress import Progress, silent
 from experiments.cluster import each_of
 from experiments.config import Disaggregate
 from experiments.homes import output
 from experiments.homes.meter import Meter
 from experiments.homes.output_check import check_out
 from experiments.homes.usage import Usage
-from experiments.progress import Progress, silent
 from experiments.reports import meter_page
 from experiments.reports.ownership import check_html_out
 from experiments.reports.page import Page

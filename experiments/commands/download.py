@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from data_pipeline import archives
+from data_pipeline.progress import Progress, silent
 from experiments.config import Download
-from experiments.progress import Progress, silent
 
 
 def download(config: Download, progress: Progress = silent) -> Path:

@@ -6,12 +6,12 @@ from pathlib import Path
 from data_pipeline import selection
 from data_pipeline.errors import InputError
 from data_pipeline.notes import without_repeats
+from data_pipeline.progress import Progress, silent
 from data_pipeline.recording import Recording
 from data_pipeline.sources import data_notes
 from data_pipeline.sources.house import House
 from experiments.config import Evaluate
 from experiments.inference.model import Model
-from experiments.progress import Progress, silent
 from experiments.runs import scoring, seen, splits, windowing
 from experiments.runs.fine_tuning import shipped_seen_notes
 from experiments.storage import run_folder

@@ -5,11 +5,11 @@ from itertools import product
 
 from data_pipeline.errors import InputError
 from data_pipeline.notes import without_repeats
+from data_pipeline.progress import Progress, silent
 from data_pipeline.sources import data_notes
 from experiments.assignments import as_text
 from experiments.config import Gradients
 from experiments.inference.model import Model, member_label
-from experiments.progress import Progress, silent
 from experiments.reports import gradient_pages
 from experiments.reports.page import Page, check_out
 from experiments.runs import settings

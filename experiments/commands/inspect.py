@@ -11,10 +11,10 @@ from data_pipeline.appliances import DEFAULT_THRESHOLD_W, THRESHOLDS_W
 from data_pipeline.hold import MAX_SILENCE_S
 from data_pipeline.labels import label
 from data_pipeline.notes import without_repeats
+from data_pipeline.progress import Progress, silent
 from data_pipeline.recording import DAY_MS, Recording
 from data_pipeline.sources import data_notes, find_houses
 from experiments.config import Inspect
-from experiments.progress import Progress, silent
 from experiments.reports.page import Page
 from experiments.reports.sheet import Sheet
 

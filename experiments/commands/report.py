@@ -6,10 +6,10 @@ import pandas as pd
 
 from data_pipeline.errors import InputError
 from data_pipeline.files import write_text
+from data_pipeline.progress import Progress, silent
 from experiments.config import Report
 from experiments.evaluation import metrics, statistics
 from experiments.evaluation.comparison import join
-from experiments.progress import Progress, silent
 from experiments.reports import figures, run_page
 from experiments.reports.ownership import check_html_out
 from experiments.reports.page import Page, Picture

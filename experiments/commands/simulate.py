@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from data_pipeline.progress import Progress, silent
 from data_pipeline.sources import layouts
 from experiments.config import Simulate
-from experiments.progress import Progress, silent
 
 
 def simulate(config: Simulate, progress: Progress = silent) -> Path:

@@ -3,12 +3,12 @@
 import logging
 from functools import partial
 
+from data_pipeline.progress import Progress, silent
 from experiments.cluster import all_of
 from experiments.commands.evaluate import evaluate
 from experiments.config import Evaluate, Table
 from experiments.presets import PRESETS
 from experiments.presets.spec import Preset
-from experiments.progress import Progress, silent
 from experiments.reports.page import Page, check_out
 from experiments.runs import earlier
 from experiments.runs.plan import plan

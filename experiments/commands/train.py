@@ -4,9 +4,9 @@ The work has two steps. `experiments.runs.plan` reads the data and checks every 
 carries that plan out. The train step itself, and its map over seeds, are in `experiments.engine`.
 """
 
+from data_pipeline.progress import Progress, silent
 from experiments.config import Train
 from experiments.engine.hosts import join_hosts
-from experiments.progress import Progress, silent
 from experiments.runs import earlier
 from experiments.runs.plan import plan
 from experiments.runs.training import run_plan

@@ -10,6 +10,7 @@ import pandas as pd
 
 from data_pipeline import selection
 from data_pipeline.errors import InputError
+from data_pipeline.progress import Progress, silent
 from data_pipeline.sources import find_houses
 from data_pipeline.sources.house import House
 from experiments.commands.evaluate import evaluate
@@ -18,7 +19,6 @@ from experiments.config import Evaluate, Train, Weights
 from experiments.engine import checkpoints
 from experiments.inference import shipped
 from experiments.inference.model import Model
-from experiments.progress import Progress, silent
 from experiments.reports.ownership import check_folder
 from experiments.reports.page import Page
 from experiments.reports.run_page import merged_notes

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import jax
 
+from data_pipeline.progress import Progress, silent
 from data_pipeline.windows import Windows
 from experiments.engine import checkpoints, migrations
 from experiments.engine.members import take
 from experiments.engine.state import TrainState
 from experiments.engine.trainer import History, Trainer, running_members
 from experiments.engine.types import Variables
-from experiments.progress import Progress, silent
 
 
 def fit(

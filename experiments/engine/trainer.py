@@ -13,6 +13,7 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from data_pipeline.prefetch import prefetch
+from data_pipeline.progress import Advance, ignore
 from data_pipeline.windows import Batch, Windows, in_batches
 from experiments.cpu_tuning import batch_threads, call_sizes, default_members_at_once
 from experiments.engine.forward import Forward
@@ -22,7 +23,6 @@ from experiments.engine.state import RUNNING, STATUSES, TrainState, end_epoch, i
 from experiments.engine.step import eval_step, train_members
 from experiments.engine.task import Task
 from experiments.engine.types import Variables
-from experiments.progress import Advance, ignore
 
 History = list[dict[str, Any]]
 """One row for each member and each epoch that it trained."""

@@ -14,6 +14,7 @@ from jaxtyping import Float, Int
 from data_pipeline.appliances import canonical
 from data_pipeline.errors import InputError
 from data_pipeline.inference_windows import InferenceWindows
+from data_pipeline.progress import Progress, silent
 from data_pipeline.recording import Recording
 from data_pipeline.scaling import Scaling
 from experiments.cpu_tuning import default_members_at_once
@@ -23,7 +24,6 @@ from experiments.engine.members import Member, stack, take
 from experiments.engine.task import Task
 from experiments.engine.types import Variables
 from experiments.formats import check_format, former_settings
-from experiments.progress import Progress, silent
 from experiments.setting_values import from_json, to_json
 from experiments.tasks import task_named
 

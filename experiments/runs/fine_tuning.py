@@ -134,7 +134,7 @@ class Pretrained:
             task = replace(task, scaling=replace(pretrained_scaling, threshold_w=task.scaling.threshold_w))
 
         with_same_appliances = replace(task, scaling=pretrained_scaling)
-        needed = jax.eval_shape(with_same_appliances.init, jax.random.key(0))
+        needed = with_same_appliances.variable_shapes()
         if jax.tree.map(np.shape, needed) != jax.tree.map(np.shape, take(self.model.variables, 0)):
             raise InputError("--set changes the network's shape, so the weights of --fine-tune do not fit it.")
         return task

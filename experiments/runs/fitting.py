@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipeline.errors import InputError
+from data_pipeline.progress import Progress
 from experiments.engine import checkpoints
 from experiments.engine.loop import fit
 from experiments.engine.members import take
@@ -16,7 +17,6 @@ from experiments.engine.task import Task
 from experiments.engine.trainer import History, Trainer
 from experiments.engine.types import Variables
 from experiments.inference.model import Model, member_label
-from experiments.progress import Progress
 from experiments.runs.plan import Plan
 from experiments.tracing.recorder import Recorder, remove_record
 

@@ -13,6 +13,7 @@ from experiments.config import Train
 from experiments.engine.members import Member
 from experiments.engine.task import Task
 from experiments.formats import identifying_settings
+from experiments.inference.model import MAX_PERIOD_S
 from experiments.runs import plan_notes, seen, settings, windowing
 from experiments.runs.fine_tuning import Pretrained
 from experiments.runs.splits import Splits, fingerprints, open_houses, read_splits, with_default_houses
@@ -22,7 +23,6 @@ from experiments.storage.run_metadata import RunIdentity
 from experiments.tasks import task_named
 
 MIN_PERIOD_S = 1
-MAX_PERIOD_S = 3600
 
 
 @dataclass(frozen=True, kw_only=True)

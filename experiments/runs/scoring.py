@@ -11,11 +11,11 @@ from data_pipeline.choices import Labels
 from data_pipeline.files import write_text
 from data_pipeline.labels import label
 from data_pipeline.notes import Note, NoteKind
+from data_pipeline.progress import Progress
 from data_pipeline.recording import Recording
 from experiments.evaluation import metrics
 from experiments.flags import Edges
 from experiments.inference.model import Model, member_label
-from experiments.progress import Progress
 from experiments.reports.gradient_pages import time_pictures
 from experiments.reports.run_page import run_page
 from experiments.storage import run_folder

@@ -11,10 +11,10 @@ from pathlib import Path
 import jax
 
 from data_pipeline.notes import NoteKind, kinds_of
+from data_pipeline.progress import Progress, silent
 from experiments.engine.hosts import wait_for_hosts
 from experiments.inference.dead_outputs import dead_output_notes
 from experiments.inference.model import Model
-from experiments.progress import Progress, silent
 from experiments.runs import fitting, scoring, sketches
 from experiments.runs.plan import Plan
 from experiments.setting_values import to_json

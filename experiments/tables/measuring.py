@@ -3,11 +3,11 @@
 import jax
 import pandas as pd
 
+from data_pipeline.progress import Progress
 from data_pipeline.scaling import Scaling
 from experiments.evaluation import complexity
 from experiments.evaluation.metrics import MEAN
 from experiments.presets.spec import Row
-from experiments.progress import Progress
 from experiments.reports.page import Page
 from experiments.runs import settings
 from experiments.tables.narrowing import Narrowed

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
+from data_pipeline.progress import Advance, ignore
 from data_pipeline.windows import Batch, Windows
 from experiments.engine.members import Member, take
 from experiments.engine.task import Task
 from experiments.engine.types import Variables
 from experiments.inference.model import member_label
-from experiments.progress import Advance, ignore
 from experiments.tracing.gradient_sums import GradientSums, gradient_sums
 
 ALL = "all"

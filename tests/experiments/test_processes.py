@@ -17,9 +17,9 @@ import pytest
 from distributed import LocalCluster
 
 import experiments
+from data_pipeline.progress import silent
 from experiments.cluster import each_of
 from experiments.engine import checkpoints
-from experiments.progress import silent
 from experiments.storage.run_folder import claim
 from tests.exports import EXPORTS
 
