@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float
 
+from data_pipeline.conversions import HOUR_S
 from data_pipeline.errors import InputError
 from data_pipeline.meters.headings import UNSTATED, unknown_unit
 from data_pipeline.meters.notes import quoted
@@ -17,7 +18,6 @@ from data_pipeline.meters.series import Series
 from data_pipeline.meters.timeline import steps_s
 from data_pipeline.meters.units import ENERGY, POWER, WATT, WATT_HOUR, Unit, parse_unit
 
-HOUR_S = 3600
 # A fridge draws about 90 W, so a meter whose steps of energy amount to more power than this cannot show one.
 MAX_STEP_W = 60
 

@@ -78,7 +78,8 @@ def join_quoted(lines: list[str]) -> list[str]:
         first = unbalanced[-1]
         parts = lines[first : last + 1]
         if len(parts) <= _MAX_LINES_IN_A_CELL and count_times(parts) <= 1:
-            lines[first : last + 1] = [" ".join(parts)] + [""] * (len(parts) - 1)
+            emptied_lines = [""] * (len(parts) - 1)
+            lines[first : last + 1] = [" ".join(parts), *emptied_lines]
             unbalanced.pop()
     return lines
 

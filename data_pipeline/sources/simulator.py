@@ -11,10 +11,9 @@ import numpy as np
 from jaxtyping import Float
 
 from data_pipeline.appliances import APPLIANCES
+from data_pipeline.conversions import DAY_S, HOUR_S
 from data_pipeline.sources.programmes import Programmes, Stage, power_by_second
 
-DAY_S = 86_400
-_HOUR_S = 3600
 # All the loads that no plug measures are added up under this name.
 _UNMETERED = "unmetered"
 
@@ -85,7 +84,7 @@ class Household:
             for usual_hour, chance in habit.chance_by_hour.items():
                 if self._rng.random() < chance:
                     hour = np.clip(self._rng.normal(usual_hour, _START_STD_HOURS), 0, _LAST_START_HOUR)
-                    self._use(habit.load, int(hour * _HOUR_S), habit.draw_programme())
+                    self._use(habit.load, int(hour * HOUR_S), habit.draw_programme())
 
     def _measure_today(self) -> dict[str, np.ndarray]:
         """Return what the mains meter and the plugs read today."""

@@ -8,6 +8,7 @@ import pandas as pd
 from data_pipeline import cache, selection
 from data_pipeline.activations import ActivationFinder
 from data_pipeline.appliances import DEFAULT_THRESHOLD_W, THRESHOLDS_W
+from data_pipeline.conversions import WATT_SECONDS_PER_KWH
 from data_pipeline.hold import MAX_SILENCE_S
 from data_pipeline.labels import label
 from data_pipeline.notes import without_repeats
@@ -17,8 +18,6 @@ from data_pipeline.sources import data_notes, find_houses
 from experiments.config import Inspect
 from experiments.reports.page import Page
 from experiments.reports.sheet import Sheet
-
-_WATT_SECONDS_PER_KWH = 3.6e6
 
 _GAPS_NOTE = f"A gap is an invalid reading, or a silence of {MAX_SILENCE_S} s or more. Days with data are UTC days."
 _APPLIANCES_NOTE = (
@@ -70,7 +69,7 @@ def inspect(config: Inspect, progress: Progress = silent) -> Page:
 
 
 def _kwh(watts: np.ndarray, period_s: float) -> float:
-    return float(np.nansum(watts, dtype=np.float64)) * period_s / _WATT_SECONDS_PER_KWH
+    return float(np.nansum(watts, dtype=np.float64)) * period_s / WATT_SECONDS_PER_KWH
 
 
 def _house_row(recording: Recording, dated: bool) -> dict[str, str]:

@@ -9,16 +9,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from jax.extend import core
 
 from data_pipeline.windows import Batch, Targets
+from experiments.engine.forward import Weights, estimates
 from experiments.engine.members import Member, stack
 from experiments.engine.sharding import MemberSharding
 from experiments.engine.state import init_state
 from experiments.engine.task import Task
 from experiments.engine.trainer import compile_steps
-from experiments.engine.types import Outputs, Variables
 
 TRAINING_STEPS = 10
 WARM_UP_PASSES = 50
@@ -98,15 +97,10 @@ def _mean_s(call: Callable[[], Any], warm_up: int, passes: int) -> float:
 
 def inference(task: Task, passes: int) -> dict[str, float]:
     """The memory and the mean latency of predicting one window at a time."""
-
-    def predict(variables: Variables, window_w: Array) -> Outputs:
-        with task.execution.tuned_layers(train=False):
-            return task.predict(variables, window_w)
-
-    variables = jax.jit(task.init)(jax.random.key(0))
+    weights: Weights = (jax.jit(task.init)(jax.random.key(0)), {})
     window_w = jnp.full((1, task.geometry.length), task.scaling.aggregate_mean_w)
-    compiled = jax.jit(predict).lower(variables, window_w).compile()
-    latency_s = _mean_s(partial(compiled, variables, window_w), min(WARM_UP_PASSES, passes), passes)
+    compiled = jax.jit(partial(estimates, task)).lower(weights, window_w).compile()
+    latency_s = _mean_s(partial(compiled, weights, window_w), min(WARM_UP_PASSES, passes), passes)
     return {"inference_mb": _peak_mb(compiled), "latency_ms": 1000 * latency_s}
 
 

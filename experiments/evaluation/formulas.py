@@ -16,10 +16,11 @@ from typing import Any, TypeAlias
 
 from jaxtyping import Bool, Float, Real, Shaped
 
+from data_pipeline.conversions import HOUR_S
+
 AnyArray: TypeAlias = Any
 """A NumPy or a JAX array. Its `__array_namespace__()` is the module that computes with it: `numpy` or `jax.numpy`."""
 
-SECONDS_PER_HOUR = 3600
 # The relative error is divided by at least this, so that it is 0 where the truth and the prediction are both 0 W.
 MIN_DIVISOR_W = 1e-9
 
@@ -113,7 +114,7 @@ def joint_parts(
         "labelled_samples": known.any(axis=-1),
         "target_sum_error_w": abs(signed_error_w.sum(axis=-1)),
         "violations": excess_w > 0,
-        "excess_wh": excess_w * period_s / SECONDS_PER_HOUR,
+        "excess_wh": excess_w * period_s / HOUR_S,
     }
 
 

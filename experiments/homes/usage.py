@@ -7,6 +7,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from data_pipeline.activations import ActivationFinder
+from data_pipeline.conversions import WATT_SECONDS_PER_KWH
 from experiments.homes.blocks import Block
 from experiments.homes.meter import Meter
 
@@ -14,7 +15,6 @@ MAX_TRACE_POINTS = 120_000
 QUARTER_HOUR_MS = 900_000
 """In every time zone, midnight and any change of the clocks fall on a quarter of an hour in UTC."""
 _MS_PER_HOUR = 3.6e6
-_WATT_SECONDS_PER_KWH = 3.6e6
 
 
 class _IntervalSums:
@@ -62,7 +62,7 @@ class Usage:
         self._zone = meter.zone
         self._detailed = detailed
         self._period_ms = round(scaling.period_s * 1000)
-        self._kwh_per_watt = scaling.period_s / _WATT_SECONDS_PER_KWH
+        self._kwh_per_watt = scaling.period_s / WATT_SECONDS_PER_KWH
 
         self.appliances = list(scaling.appliances)
         self.parts = [*self.appliances, "residual"]

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from data_pipeline.conversions import DAY_S, HOUR_S
 from data_pipeline.recording import runs
 from experiments.homes.meter import Meter
 from experiments.homes.usage import Usage
@@ -15,18 +16,16 @@ from experiments.reports.sheet import UNDEFINED, Sheet
 MAX_LISTED_ACTIVATIONS = 5000
 _RESIDUAL_COLOUR = "#b8b8b8"
 _MINUTE_S = 60
-_HOUR_S = 3600
-_DAY_S = 86_400
 # The report's script reads the trace as little-endian arrays of these types.
 _TRACE_TIME_TYPE = "<f8"
 _TRACE_WATTS_TYPE = "<u2"
 
 
 def _duration_text(seconds: float) -> str:
-    if seconds >= 2 * _DAY_S:
-        return f"{seconds / _DAY_S:,.1f} days"
-    if seconds >= _HOUR_S:
-        return f"{seconds / _HOUR_S:,.1f} h"
+    if seconds >= 2 * DAY_S:
+        return f"{seconds / DAY_S:,.1f} days"
+    if seconds >= HOUR_S:
+        return f"{seconds / HOUR_S:,.1f} h"
     return f"{seconds / _MINUTE_S:,.1f} min"
 
 

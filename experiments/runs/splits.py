@@ -103,4 +103,6 @@ def _appliances_to_predict(requested: Sequence[str], training: Sequence[Recordin
             raise InputError(f"No training house meters {name}. They meter: {', '.join(metered)}.")
     if requested:
         return list(requested)
-    return [name for name in APPLIANCES if name in metered] + [name for name in metered if name not in APPLIANCES]
+    from_the_papers = [name for name in APPLIANCES if name in metered]
+    others = [name for name in metered if name not in APPLIANCES]
+    return from_the_papers + others

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from data_pipeline.augmentation import Augmented
+from data_pipeline.conversions import HOUR_S
 from data_pipeline.errors import InputError
 from data_pipeline.labels import label
 from data_pipeline.recording import Recording
 from data_pipeline.windows import Geometry, Windows
 from experiments.engine.task import Task
-
-_SECONDS_PER_HOUR = 3600
 
 
 def labelled_windows(task: Task, parts: Sequence[Recording], split: str) -> Windows:
@@ -45,7 +44,7 @@ def check_unpadded(task: Task, parts: Sequence[Recording]) -> None:
 
 
 def _too_short(geometry: Geometry, period_s: float, split: str, longest: int | None = None) -> InputError:
-    hours = geometry.length * period_s / _SECONDS_PER_HOUR
+    hours = geometry.length * period_s / HOUR_S
     message = f"No labelled segment in --{split} is as long as a window of {geometry.length} samples ({hours:.1f} h)."
     if longest is not None:
         message += f" The longest segment has {longest}."
