@@ -11,6 +11,15 @@ THRESHOLDS_W = {
     "kettle": 2000.0,
 }
 APPLIANCES = tuple(THRESHOLDS_W)
+# The shipped weights know these too. `heating_cooling` is heat pumps and air conditioners, and no resistive heater.
+LARGE_THRESHOLDS_W = {
+    "tumble_dryer": 50.0,
+    "car_charger": 200.0,
+    "electric_shower": 200.0,
+    "heating_cooling": 200.0,
+}
+# The simulator can teach a model any of these, also where no training house meters it.
+SIMULATED_APPLIANCES = (*APPLIANCES, *LARGE_THRESHOLDS_W)
 # This is the threshold of any other appliance.
 DEFAULT_THRESHOLD_W = 20.0
 

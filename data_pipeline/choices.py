@@ -13,3 +13,6 @@ Augmentation = Literal["none", "activations", "loads", "all", "gentle"]
 
 UkdaleMains = Literal["active", "channel-1"]
 """Which meter is UK-DALE's aggregate: the active power of `mains.dat` where a house has it, or always channel 1."""
+
+Fridges = Literal["one", "all"]
+"""What `fridge` stands for in a data set: one plug, as the papers take it, or all of a house's fridges and freezers."""

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from tyro.conf import Positional, arg
 
-from data_pipeline.choices import Labels, UkdaleMains
+from data_pipeline.choices import Fridges, Labels, UkdaleMains
 from data_pipeline.meters.options import Reading
 from experiments.flags import (
     Cluster,
@@ -46,6 +46,8 @@ class TrainingFlags(Config):
     model: Annotated[Positional[NameOrTask], arg(metavar="MODEL", help=_MODEL_HELP)]
     data: Paths = ()
     """Folders or files of REFIT, UK-DALE, REDD or plain tables. Without it, simulated houses are used."""
+    traces: Paths = ()
+    """Folders of plug traces that augmentation draws on: Tracebase, ECO, or your own tables as KIND/FILE."""
     appliances: Names = ()
     """What to predict. By default, all that the training houses meter."""
     seeds: Integers = (0, 1, 2)
@@ -68,6 +70,8 @@ class TrainingFlags(Config):
     """Start from the shipped weights, or from a run's."""
     ukdale_mains: UkdaleMains = "active"
     """UK-DALE's aggregate: active power in the houses that have a mains.dat, or channel 1, as the papers take it."""
+    fridges: Fridges = "one"
+    """What `fridge` is in REFIT: one plug, as the papers take it, or all of a house's fridges and freezers."""
     reading: ReadingFlags = Reading()
 
     @property
@@ -122,6 +126,8 @@ class Evaluate(Config):
     """Bring the data to the model's period. Without it the model sees the data set's own rows."""
     ukdale_mains: UkdaleMains | None = None
     """UK-DALE's aggregate: active power where there is a mains.dat, or channel 1. By default, as the run took it."""
+    fridges: Fridges | None = None
+    """What `fridge` is in REFIT: one plug, or all fridges and freezers. By default, as the run took it."""
     reading: ReadingFlags = Reading()
 
 
@@ -173,6 +179,8 @@ class Table(Config):
     """The folder for tables, figures and runs. Tables in one folder share their runs."""
     data: Paths = ()
     """The data sets' folders. The complexity tables need none."""
+    traces: Paths = ()
+    """Folders of plug traces, for the rows that train on them. Without any, those rows are left out."""
     models: Names = ()
     """Only these models or rows, such as gru-bert or M7."""
     appliances: Names = ()
@@ -249,6 +257,8 @@ class Disaggregate(Config):
     price: float | None = None
     """The price of a kWh, in any currency, to show costs."""
     model: TrainedRun = None
+    appliances: Names = ()
+    """The appliances that the home has. By default, all that the model knows are looked for."""
     causal: bool = False
     """Use the weights that look only a minute ahead, as `nilm stream` does."""
     probabilities: bool = False
@@ -262,6 +272,8 @@ class Stream(Config, Reading):
     """Read a meter's rows or JSON lines on stdin, and write one line of JSON per estimate on stdout."""
 
     model: TrainedRun = None
+    appliances: Names = ()
+    """The appliances that the home has. By default, all that the model knows are looked for."""
 
 
 @config_class

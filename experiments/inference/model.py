@@ -52,6 +52,10 @@ class Model:
     """Notes on the outputs that are dead on the training data. Formats 1 and 2 did not look for any."""
     stored_variables: Variables | None = field(default=None, repr=False)
     """The variables as they were loaded, before any migration. They identify the model in every release."""
+    only_simulated: Sequence[str] = ()
+    """The appliances of which the model has seen no real readings."""
+    range_scale: float | None = None
+    """What `experiments.inference.ranges` calibrated on houses that the model did not train on, if it did."""
 
     def save(self, path: str | Path) -> None:
         """Write a checkpoint. Only an earlier checkpoint is ever replaced."""
@@ -65,6 +69,8 @@ class Model:
             "members": [member.to_json() for member in self.members],
             "history": self.history,
             "dead_notes": self.dead_notes,
+            "only_simulated": list(self.only_simulated),
+            "range_scale": self.range_scale,
         }
         checkpoints.save(path, self.variables, metadata)
 
@@ -99,6 +105,8 @@ class Model:
             history=metadata["history"],
             dead_notes=metadata.get("dead_notes"),
             stored_variables=unflatten_dict(arrays, sep="/"),
+            only_simulated=metadata.get("only_simulated", ()),
+            range_scale=metadata.get("range_scale"),
         )
 
     def _is_sound(self) -> bool:

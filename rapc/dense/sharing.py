@@ -21,7 +21,8 @@ def share(
     then its median power. Where they ask for more than the aggregate, all are scaled down alike. So nothing is
     negative, and the appliances and the residual add up to the aggregate, or to 0 where that is negative.
 
-    Returns `appliances` in watts and the probability `on`, both shaped like `state`, and `residual` in watts.
+    Returns `residual` in watts, and three arrays shaped like `state`: `appliances` in watts, the probability `on`, and
+    `doubt`, which is the level in watts times the probability that the decision is wrong.
     """
     aggregate_w = jnp.maximum(aggregate_w, 0)
     wanted_w = jnp.where(state > 0, jnp.maximum(level_w, least_w), 0)
@@ -29,4 +30,5 @@ def share(
     scale = jnp.minimum(MAX_SHARE * aggregate_w / total_wanted_w, 1)
     appliance_w = wanted_w * scale[..., None]
     residual_w = jnp.maximum(aggregate_w - appliance_w.sum(axis=-1), 0)
-    return {"appliances": appliance_w, "residual": residual_w, "on": nn.sigmoid(state)}
+    doubt_w = nn.sigmoid(-jnp.abs(state)) * jnp.minimum(level_w, aggregate_w[..., None])
+    return {"appliances": appliance_w, "residual": residual_w, "on": nn.sigmoid(state), "doubt": doubt_w}
