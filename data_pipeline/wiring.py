@@ -50,3 +50,11 @@ REDD_CHANNELS: dict[int, Wiring] = {
     5: {"fridge": [18], "washing_machine": [8, 9], "dishwasher": [20], "microwave": [3]},
     6: {"fridge": [8], "washing_machine": [4], "dishwasher": [9]},
 }
+
+# This is the kind of appliance on each of ECO's plugs, by house and plug. The plugs that are not listed are not read.
+ECO_KINDS: dict[int, dict[int, str]] = {
+    1: {1: "fridge", 2: "tumble_dryer", 3: "coffee_maker", 4: "kettle"},
+    4: {1: "fridge", 5: "freezer", 7: "television", 8: "microwave"},
+    5: {2: "coffee_maker", 4: "microwave", 5: "fridge", 6: "television", 8: "kettle"},
+    6: {4: "coffee_maker", 5: "television", 6: "fridge", 7: "kettle"},
+}

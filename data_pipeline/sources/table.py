@@ -17,11 +17,11 @@ from data_pipeline.resample import resample, to_recording
 from data_pipeline.sources.house import House, files_in
 
 # A plug that writes only on change is silent for as long as its appliance is off, so its readings hold for a week.
-_PLUG_HOLD_S = 7 * 86_400
+PLUG_HOLD_S = 7 * 86_400
 _COMPRESSION_SUFFIX = re.compile(r"\.(gz|bz2|xz|zip)$", re.IGNORECASE)
 
 
-def _house_id(file: Path) -> str:
+def house_id(file: Path) -> str:
     """Return the file's name without its suffixes. A colon would start a range in a spec, so it is replaced."""
     uncompressed = _COMPRESSION_SUFFIX.sub("", file.name)
     return Path(uncompressed).stem.replace(":", "_")
@@ -30,7 +30,7 @@ def _house_id(file: Path) -> str:
 def find(path: Path, appliances: Sequence[str]) -> list[House]:
     """List a house for each table in a folder. A file that is named directly may have any suffix."""
     files = [file for file in files_in(path) if file == path or file.name.lower().endswith(SUFFIXES)]
-    return [House("table", _house_id(file), (file,), read) for file in files]
+    return [House("table", house_id(file), (file,), read) for file in files]
 
 
 def _resample_plug(plug: Series, home: Readings, period_s: float) -> Channel:
@@ -41,7 +41,7 @@ def _resample_plug(plug: Series, home: Readings, period_s: float) -> Channel:
     end_ms = max(home.time_ms[-1], plug.time_ms[-1]) + round(period_s * 1000)
     time_ms = np.r_[plug.time_ms, end_ms]
     watts = np.r_[plug.values, np.nan]
-    return resample(time_ms, [watts], period_s, _PLUG_HOLD_S)[0]
+    return resample(time_ms, [watts], period_s, PLUG_HOLD_S)[0]
 
 
 def _describe_span(home: Readings) -> str:
