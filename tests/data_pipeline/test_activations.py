@@ -3,15 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data_pipeline.activations import ActivationFinder
-from data_pipeline.appliances import THRESHOLDS_W
-from data_pipeline.labels import label
-from data_pipeline.recording import runs
-from tests.making import recording
+from data_pipeline.activations import RULES, ActivationFinder
+from data_pipeline.appliances import LARGE_THRESHOLDS_W, SIMULATED_APPLIANCES, THRESHOLDS_W
 
 
 def activations(name, seconds, watts, period_s, cuts=()):
-    finder = ActivationFinder(name, THRESHOLDS_W[name], period_s)
+    finder = ActivationFinder(name, (THRESHOLDS_W | LARGE_THRESHOLDS_W)[name], period_s)
     for rows in np.split(np.arange(len(watts)), cuts):
         finder.add(np.array(seconds)[rows] * 1000, np.array(watts, np.float32)[rows])
     return finder.activations()
@@ -19,9 +16,9 @@ def activations(name, seconds, watts, period_s, cuts=()):
 
 def test_a_weak_kettle_counts_and_a_flicker_does_not_end_it():
     seconds = [0, 10, 20, 30, 40, 200, 900, 910]
-    found = activations("kettle", seconds, [1800, 1800, 0, np.nan, 3600, 1800, 1800, 1800], 10)
+    found = activations("kettle", seconds, [1800, 1800, 0, np.nan, 3600, 1800, 1800, 1980], 10)
     assert (found[["start_ms", "end_ms"]] // 1000).to_numpy().tolist() == [[0, 50], [900, 920]]
-    assert found["kwh"].tolist() == pytest.approx([0.02, 0.01])
+    assert found["kwh"].tolist() == pytest.approx([0.02, 0.0105])
 
 
 @pytest.mark.parametrize(("name", "starts_s"), [("fridge", [1000]), ("lamp", [0, 1000])])
@@ -33,17 +30,31 @@ def test_a_scrap_of_a_known_appliance_is_no_activation(name, starts_s):
     assert (finder.activations()["start_ms"] // 1000).tolist() == starts_s
 
 
+@pytest.mark.parametrize("name", ["washing_machine", "dishwasher"])
+def test_half_an_hour_of_a_few_watts_is_no_programme(name):
+    """At 21 W, 30 minutes are 0.0105 kWh."""
+    assert activations(name, np.arange(0, 1800, 10), [21] * 180, 10).empty
+    assert activations(name, np.arange(0, 1800, 10), [2000] * 180, 10)["kwh"].tolist() == pytest.approx([1])
+
+
 @given(
-    st.sampled_from(["washing_machine", "dishwasher"]),
+    st.sampled_from(SIMULATED_APPLIANCES),
     st.lists(
-        st.tuples(st.sampled_from([0, 2400]), st.sampled_from([1, 26, 27, 150, 299, 300, 301])), min_size=1, max_size=12
+        st.tuples(st.sampled_from([0, 211, 2411]), st.sampled_from([1, 2, 10, 11, 30, 50, 51, 100, 101, 300, 301])),
+        min_size=1,
+        max_size=12,
     ),
     st.lists(st.integers(0, 1500), max_size=4).map(sorted),
 )
-def test_activations_in_any_pieces_are_the_runs_of_the_papers_labels(name, stretches, cuts):
-    watts = np.repeat(*np.transpose(stretches))
-    house = recording(range(len(watts)), house="ukdale/1", period_s=6, **{name: watts})
-    expected = runs(label(house, THRESHOLDS_W, "cleaned").on[:, 0])
+def test_activations_in_any_pieces_are_those_of_a_plain_loop(name, stretches, cuts):
+    watts, rule = np.repeat(*np.transpose(stretches)), RULES[name]
+    joined = []
+    for start_s in 6 * np.flatnonzero(watts):
+        if joined and start_s - joined[-1][1] <= rule.max_pause_s:
+            joined[-1][1] = start_s + 6
+        else:
+            joined.append([start_s, start_s + 6])
+    uses = [(start, end, watts[start // 6 : end // 6].sum() / 600) for start, end in joined]
+    expected = [(start, end, wh) for start, end, wh in uses if end - start >= rule.min_length_s and wh >= rule.min_wh]
     found = activations(name, 6 * np.arange(len(watts)), watts, 6, cuts)
-    assert (found[["start_ms", "end_ms"]] // 6000).to_numpy().tolist() == expected.tolist()
-    assert found["kwh"].tolist() == pytest.approx([watts[start:stop].sum() * 6 / 3.6e6 for start, stop in expected])
+    np.testing.assert_allclose(found.to_numpy() * [1e-3, 1e-3, 1e3], np.reshape(expected, (-1, 3)))
