@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from data_pipeline.progress import Progress, silent
 from experiments.cluster import each_of
 from experiments.config import Disaggregate
 from experiments.homes import output
+from experiments.homes.breakdown import check_appliances
 from experiments.homes.meter import Meter
 from experiments.homes.output_check import check_out
 from experiments.homes.usage import Usage
@@ -37,20 +38,21 @@ def _check_probabilities(meter: Meter, wanted: bool) -> None:
         raise InputError(f"{meter.model.name} gives no probabilities. Leave --probabilities out.")
 
 
+def _estimate_and_add_up(meter: Meter, usage: Usage, probabilities: bool, progress: Progress) -> Iterator[pa.Table]:
+    """The meter's estimates, a table at a time. Each is added to `usage` as it passes."""
+    with progress("Disaggregating", meter.measured.sum()) as advance:
+        for block in meter.estimates():
+            usage.add(block)
+            advance(len(block["timestamp"]))
+            yield output.as_table(block, probabilities)
+
+
 def _one_file(config: Disaggregate, file: Path, out: Path, progress: Progress) -> Page:
     """Writes one meter's estimates to `out`, and its report if one is asked for. Returns its totals."""
-    meter = Meter.open(file, config.reading, config.model, config.causal)
+    meter = Meter.open(file, config.reading, config.model, config.causal, config.appliances)
     _check_probabilities(meter, config.probabilities)
     usage = Usage(meter, detailed=config.report is not None)
-
-    def estimate_and_add_up() -> Iterator[pa.Table]:
-        with progress("Disaggregating", meter.measured.sum()) as advance:
-            for block in meter.estimates():
-                usage.add(block)
-                advance(len(block["timestamp"]))
-                yield output.as_table(block, config.probabilities)
-
-    output.write(out, estimate_and_add_up())
+    output.write(out, _estimate_and_add_up(meter, usage, config.probabilities, progress))
     page = meter_page.summary(path_text(file.name), meter, usage, config.price)
     if config.report:
         write_text(Path(config.report), meter_page.html(page, meter, usage, config.price))
@@ -115,10 +117,21 @@ def _disaggregate_files(config: Disaggregate, progress: Progress) -> Page:
         if len(files) > 1:
             raise InputError("--report describes one meter. Give one file at a time with it.")
         check_html_out(Path(config.report), "--report")
+    check_appliances(config.model, config.appliances)
 
     if len(files) == 1 and config.cluster is None:
         return _one_file(config, files[0], out, progress)
     return _each_file(config, files, out, progress)
+
+
+def _energy_attrs(usage: Usage) -> dict[str, Any]:
+    """The totals as plain values, because pandas compares a frame's `attrs` and saves them as JSON."""
+    ranges = usage.ranges()
+    return {
+        "kwh": usage.kwh.to_dict(),
+        "kwh_range": dict(zip(ranges.index, ranges.to_numpy().tolist(), strict=True)),
+        "only_simulated": usage.only_simulated,
+    }
 
 
 def _disaggregate_frame(
@@ -126,18 +139,23 @@ def _disaggregate_frame(
     model: str | Path | None = None,
     causal: bool = False,
     probabilities: bool = False,
+    appliances: str | Sequence[str] = (),
     **reading_flags: Any,
 ) -> pd.DataFrame:
     source = Path(table) if isinstance(table, str) else table
     model_path = None if model is None else Path(model)
-    meter = Meter.open(source, Reading(**reading_flags), model_path, causal)
+    names = [appliances] if isinstance(appliances, str) else list(appliances)
+    check_appliances(model_path, names)
+    meter = Meter.open(source, Reading(**reading_flags), model_path, causal, names)
     _check_probabilities(meter, probabilities)
     for note in meter.notes:
         log.warning(note)
 
-    estimates = pa.concat_tables(output.as_table(block, probabilities) for block in meter.estimates())
+    usage = Usage(meter, detailed=False)
+    estimates = pa.concat_tables(_estimate_and_add_up(meter, usage, probabilities, silent))
     frame = estimates.to_pandas().set_index("timestamp").astype(np.float32)
     frame.attrs = {"period_s": meter.recording.period_s, "understood": meter.understood, "notes": meter.notes}
+    frame.attrs |= _energy_attrs(usage)
     return frame
 
 
@@ -148,7 +166,8 @@ def disaggregate(source: Disaggregate | pd.DataFrame | pd.Series, progress: Prog
 
     Given a DataFrame or a Series, it returns the watts as a DataFrame that is indexed by time in UTC. The command's
     flags are then keyword arguments, such as `unit="kW"`. The result's `attrs` hold its `period_s`, how the table was
-    `understood`, and any `notes`.
+    `understood`, any `notes`, and each column's `kwh`. They also hold `kwh_range`, the lowest and highest kWh of each
+    appliance that has a range, and the list of those that are `only_simulated`.
     """
     if isinstance(source, Disaggregate):
         return _disaggregate_files(source, progress, **flags)

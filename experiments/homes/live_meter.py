@@ -1,7 +1,7 @@
 """Follows a meter whose readings are still arriving, and estimates its appliances in constant memory."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from data_pipeline.hold import ZeroOrderHold
@@ -12,7 +12,9 @@ from data_pipeline.meters.options import Reading
 from data_pipeline.meters.readings import naming
 from data_pipeline.meters.series import Series
 from data_pipeline.meters.text import Lines
+from experiments.homes.base_load import BaseLoad
 from experiments.homes.blocks import Block, select_rows
+from experiments.homes.breakdown import Breakdown, check_appliances
 from experiments.homes.meter import first_variant, longest_period_s
 from experiments.homes.stream_predictor import StreamPredictor
 from experiments.inference import shipped
@@ -39,18 +41,23 @@ class _ModelChooser:
     def _open(self, period_s: float) -> Model:
         return first_variant(shipped.open_model(self._path, period_s, causal=self._is_library))
 
-    def model_for(self, period_s: float) -> Model:
-        """The model for readings of this period. It is the very same object until another one is needed."""
-        checkpoint = shipped.locate(self._path, period_s, causal=self._is_library)
+    def model_for(self, period_s: float, finest_s: float) -> Model:
+        """The model for readings of this period. It is the very same object until another one is needed.
+
+        `finest_s` is the shortest period that the meter's steps of energy can fill.
+        """
+        set_period_s = shipped.set_period_s(period_s, finest_s)
+        checkpoint = shipped.locate(self._path, set_period_s, causal=self._is_library)
         if self._opened is not None:
             last_checkpoint, last_model = self._opened
             if checkpoint == last_checkpoint:
                 return last_model
-        model = self.run_model or self._open(period_s)
+        model = self.run_model or self._open(set_period_s)
         self._opened = checkpoint, model
 
         step_s = model.task.scaling.period_s
-        behind_s = (model.task.delay + 1) * step_s
+        # A sample is complete only once a later reading has come.
+        behind_s = model.task.delay * step_s + max(step_s, period_s)
         log.info(f"A reading comes every {period_s:g} s. Estimating every {step_s:g} s, up to {behind_s:g} s behind.")
         if not self._is_library:
             for note in shipped.notes(self._path, model):
@@ -61,13 +68,14 @@ class _ModelChooser:
 class _Estimator:
     """Resamples readings to one model's period and runs that model. It gives estimates only from `next_ms` on."""
 
-    def __init__(self, model: Model, hold_s: float | None, next_ms: int = 0) -> None:
+    def __init__(self, model: Model, breakdown: Breakdown, hold_s: float | None, next_ms: int) -> None:
         self.model = model
         self.next_ms = next_ms
         period_s = model.task.scaling.period_s
         self._period_ms = round(period_s * 1000)
         self._hold = ZeroOrderHold(period_s, hold_s)
         self._predictor = StreamPredictor(model)
+        self._breakdown = breakdown
 
     def feed(self, readings: Series, last: bool = False) -> Iterator[Block]:
         """The estimates that these readings settle. If they are the `last`, that is all which were still waiting."""
@@ -80,17 +88,22 @@ class _Estimator:
         for block in blocks:
             for new_block in select_rows(block, block["timestamp"] >= self.next_ms):
                 self.next_ms = int(new_block["timestamp"][-1]) + self._period_ms
-                yield new_block
+                yield self._breakdown(new_block)
 
 
 class _LiveMeter:
     """Keeps the estimates going when the readings' period changes or their clock is set back."""
 
-    def __init__(self, chooser: _ModelChooser, first_readings: Series, home_power: HomePower) -> None:
+    def __init__(
+        self, chooser: _ModelChooser, appliances: Sequence[str], first_readings: Series, home_power: HomePower
+    ) -> None:
         """Chooses the first model. The first readings must still be passed to `feed`."""
         self._chooser = chooser
-        model = chooser.model_for(max(home_power.timing.period_s, home_power.finest_s))
-        self._estimator = _Estimator(model, home_power.timing.hold_s)
+        self._appliances = appliances
+        # The base load is the home's, so it outlasts any change of the model or the clock.
+        self._base_load = BaseLoad()
+        model = chooser.model_for(home_power.timing.period_s, home_power.finest_s)
+        self._start_estimator(model, home_power.timing.hold_s)
         self._no_readings = first_readings.rows(slice(0))
         self._recent = self._no_readings
         self._readings_since_judged = 0
@@ -110,10 +123,14 @@ class _LiveMeter:
         """The estimates that were still waiting for later readings."""
         return self._estimator.feed(self._no_readings, last=True)
 
+    def _start_estimator(self, model: Model, hold_s: float | None, next_ms: int = 0) -> None:
+        breakdown = Breakdown(model, self._appliances, self._base_load)
+        self._estimator = _Estimator(model, breakdown, hold_s, next_ms)
+
     def _start_afresh(self, home_power: HomePower) -> Iterator[Block]:
         log.warning("The clock was set back, so estimates start afresh.")
         yield from self.finish()
-        self._estimator = _Estimator(self._estimator.model, home_power.timing.hold_s)
+        self._start_estimator(self._estimator.model, home_power.timing.hold_s)
         self._recent = self._no_readings
 
     def _follow_period(self, readings: Series, home_power: HomePower) -> Iterator[Block]:
@@ -125,25 +142,29 @@ class _LiveMeter:
 
         hold_s = home_power.timing.hold_s
         period_s = timeline.timing(self._recent.then(readings), hold_s).period_s
-        model = self._chooser.model_for(max(period_s, home_power.finest_s))
+        model = self._chooser.model_for(period_s, home_power.finest_s)
         if model is not self._estimator.model:
             # The new model is shown the recent past, but it gives no second estimate for any time.
-            self._estimator = _Estimator(model, hold_s, self._estimator.next_ms)
+            self._start_estimator(model, hold_s, self._estimator.next_ms)
             yield from self._estimator.feed(self._recent)
 
 
-def live_estimates(lines: Iterable[Lines], options: Reading, model_path: Path | None) -> Iterator[Block]:
+def live_estimates(
+    lines: Iterable[Lines], options: Reading, model_path: Path | None, appliances: Sequence[str]
+) -> Iterator[Block]:
     """Estimates for a table whose lines are still arriving. Each block is yielded as soon as it is settled.
 
-    `model_path` is a run or a folder of sets of weights, and None stands for the shipped sets.
+    `model_path` is a run or a folder of sets of weights, and None stands for the shipped sets. `appliances` are those
+    that the home has, and none stands for all.
     """
+    check_appliances(model_path, appliances)
     chooser = _ModelChooser(model_path)
     table = LiveTable(options, longest_period_s(chooser.run_model), log)
     meter = None
     with naming("The stream"):
         for readings in table.read(lines):
             if meter is None:
-                meter = _LiveMeter(chooser, readings, table.home_power)
+                meter = _LiveMeter(chooser, appliances, readings, table.home_power)
             yield from meter.feed(readings, table.home_power)
     if meter is not None:
         yield from meter.finish()

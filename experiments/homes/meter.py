@@ -1,13 +1,14 @@
 """Reads one meter's table, resamples it to a model's period, and estimates its appliances."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from data_pipeline.conversions import DAY_S
 from data_pipeline.errors import InputError
 from data_pipeline.gap_filler import MAX_FILLED_S, GapFiller
 from data_pipeline.hold import MAX_SILENCE_S, ZeroOrderHold
@@ -15,7 +16,9 @@ from data_pipeline.meters.options import Reading
 from data_pipeline.meters.readings import Readings, naming, read_meter
 from data_pipeline.recording import Recording, pieces
 from experiments.engine.members import take
+from experiments.homes.base_load import BaseLoad, level_of_day_w
 from experiments.homes.blocks import Block, make_block, select_rows
+from experiments.homes.breakdown import Breakdown, chosen_appliances
 from experiments.inference import shipped
 from experiments.inference.model import Model
 from experiments.storage.table_files import path_text
@@ -101,6 +104,17 @@ def _describe_weights(model: Model, model_path: Path | None, causal: bool) -> st
     return f"{description}, causal" if causal else description
 
 
+def _slow_readings_notes(readings: Readings, model: Model, model_path: Path | None) -> list[str]:
+    """A note if the readings are slower than any that the model was trained on."""
+    period_s = model.task.scaling.period_s
+    if readings.finest_s <= _TOO_SLOW_RATIO * period_s:
+        return []
+    suits_its_set = shipped.set_period_s(readings.period_s, readings.finest_s) == period_s
+    if suits_its_set and shipped.knows_held_readings(model_path, model):
+        return []
+    return [f"This model was trained at {period_s:g} s, and will do badly on slower readings like these."]
+
+
 @dataclass(frozen=True)
 class Meter:
     """A home's readings, together with the model that will estimate its appliances."""
@@ -110,6 +124,8 @@ class Meter:
     measured: np.ndarray
     """For each sample, False if it only fills a gap. Such a sample gets no estimate."""
     model: Model
+    appliances: list[str]
+    """Those of the model's appliances that the home has."""
     zone: str
     """The time zone in which times are shown and days are divided."""
     zone_name: str
@@ -120,39 +136,52 @@ class Meter:
 
     @classmethod
     def open(
-        cls, source: Path | pd.DataFrame | pd.Series, options: Reading, model_path: Path | None, causal: bool
+        cls,
+        source: Path | pd.DataFrame | pd.Series,
+        options: Reading,
+        model_path: Path | None,
+        causal: bool,
+        appliances: Sequence[str] = (),
     ) -> "Meter":
         """Reads a table and opens its model.
 
         `model_path` is a run or a folder of sets of weights, and None stands for the shipped sets. Among sets, the
-        readings' period and `causal` decide.
+        readings' period and `causal` decide. `appliances` are those that the home has, and none stands for all.
         """
         if shipped.is_library(model_path):
             readings = read_meter(source, options, longest_period_s(run_model=None))
-            model = shipped.open_model(model_path, readings.finest_s, causal)
+            set_period_s = shipped.set_period_s(readings.period_s, readings.finest_s)
+            model = shipped.open_model(model_path, set_period_s, causal)
         else:
             # A run has one model whatever the readings' period is, and it decides how slow they may be.
             model = shipped.open_model(model_path, period_s=0, causal=causal)
             readings = read_meter(source, options, longest_period_s(model))
         model = first_variant(model)
-        period_s = model.task.scaling.period_s
+        chosen = chosen_appliances(model, appliances)
         with naming(source):
-            recording, measured = _resample(readings, period_s)
+            recording, measured = _resample(readings, model.task.scaling.period_s)
 
         notes = list(readings.notes)
-        if readings.finest_s > _TOO_SLOW_RATIO * period_s:
-            notes.append(f"This model was trained at {period_s:g} s, and will do badly on slower readings like these.")
+        notes += _slow_readings_notes(readings, model, model_path)
         notes += shipped.notes(model_path, model)
         understood = readings.understood | {"Weights": _describe_weights(model, model_path, causal)}
-        return cls(recording, measured, model, readings.zone, readings.zone_name, understood, notes)
+        return cls(recording, measured, model, chosen, readings.zone, readings.zone_name, understood, notes)
+
+    def _base_load(self) -> BaseLoad:
+        """A base load that looks ahead over the first day, unless the model is causal and so must equal a stream."""
+        is_causal = self.model.task.settings().get("look_ahead_s") is not None
+        if is_causal:
+            return BaseLoad()
+        first_day = np.flatnonzero(self.measured[: round(DAY_S / self.recording.period_s)])
+        return BaseLoad(level_of_day_w(self.recording.time_ms[first_day], self.recording.aggregate_w[first_day]))
 
     def estimates(self) -> Iterator[Block]:
         """The estimates for the measured samples, a block at a time and in order of time."""
-        appliances = self.model.task.scaling.appliances
+        breakdown = Breakdown(self.model, self.appliances, self._base_load())
         for row_numbers, estimates in self.model.estimates(self.recording):
             seed_estimates = [take(estimates, member) for member in range(len(self.model.members))]
             rows = slice(row_numbers[0], row_numbers[-1] + 1)
             time_ms = self.recording.time_ms[rows]
             aggregate_w = self.recording.aggregate_w[rows]
-            block = make_block(appliances, time_ms, aggregate_w, seed_estimates)
-            yield from select_rows(block, self.measured[rows])
+            block = make_block(self.model.task.scaling.appliances, time_ms, aggregate_w, seed_estimates)
+            yield from map(breakdown, select_rows(block, self.measured[rows]))

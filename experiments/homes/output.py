@@ -11,7 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from data_pipeline.files import atomic
-from experiments.homes.blocks import Block
+from experiments.homes.blocks import Block, output_columns
 from experiments.storage.table_files import guarded
 
 GROUP_ROWS = 1 << 18
@@ -26,10 +26,7 @@ def is_parquet(path: Path) -> bool:
 
 def as_table(block: Block, probabilities: bool) -> pa.Table:
     """A block as an Arrow table, with or without the columns of probabilities that follow the residual."""
-    names = list(block)
-    if not probabilities:
-        names = names[: names.index("residual") + 1]
-    columns = {name: block[name] for name in names}
+    columns = {name: block[name] for name in output_columns(block, probabilities)}
     columns["timestamp"] = pa.array(block["timestamp"], TIME_TYPE)
     return pa.table(columns)
 

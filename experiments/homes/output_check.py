@@ -15,7 +15,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from data_pipeline.errors import InputError
-from experiments.homes.blocks import probability_column
+from experiments.homes.blocks import ALWAYS_ON, probability_column, unexplained_w
 from experiments.homes.output import GROUP_ROWS, TIME_TYPE, is_parquet
 from experiments.storage.writing import check_writable
 
@@ -30,8 +30,8 @@ _NUMBERS = rb"(,[-+.e\d]+)+"
 _CSV_ROW = re.compile(rb"(%s|%s)%s\n" % (_TIME, _METER_AND_TIME, _NUMBERS))
 
 
-def _appliances_of(columns: list[str]) -> list[str] | None:
-    """The appliances, if these are exactly the columns of a file of estimates. Otherwise None."""
+def _parts_of(columns: list[str]) -> list[str] | None:
+    """The appliances and any base load, if these are exactly the columns of a file of estimates. Otherwise None."""
     if columns[:1] == ["meter"]:
         columns = columns[1:]
     if columns[:2] != ["timestamp", "aggregate"]:
@@ -41,44 +41,43 @@ def _appliances_of(columns: list[str]) -> list[str] | None:
     if "residual" not in estimated[1:]:
         return None
     residual_index = estimated.index("residual")
-    appliances = estimated[:residual_index]
+    parts = estimated[:residual_index]
     probabilities = estimated[residual_index + 1 :]
-    if probabilities and probabilities != [probability_column(name) for name in appliances]:
+    if probabilities and probabilities != [probability_column(name) for name in parts if name != ALWAYS_ON]:
         return None
-    return appliances
+    return parts
 
 
-def _adds_up(batch: pa.RecordBatch, appliances: list[str]) -> bool:
-    """Whether no cell is empty, and the residual is what the appliances leave of the aggregate."""
+def _adds_up(batch: pa.RecordBatch, parts: list[str]) -> bool:
+    """Whether no cell is empty, and the residual is what the parts leave of the aggregate."""
     if any(column.null_count for column in batch.columns):
         return False
-    appliance_sum_w = sum(batch[name].to_numpy() for name in appliances)
-    expected_w = np.maximum(batch["aggregate"].to_numpy() - appliance_sum_w, 0)
+    expected_w = unexplained_w(batch["aggregate"].to_numpy(), [batch[name].to_numpy() for name in parts])
     return np.allclose(batch["residual"].to_numpy(), expected_w, rtol=0, atol=_ROUNDING_W)
 
 
 def _is_our_parquet(file: BinaryIO) -> bool:
     parquet = pyarrow.parquet.ParquetFile(file)
     schema = parquet.schema_arrow
-    appliances = _appliances_of(schema.names)
+    parts = _parts_of(schema.names)
     # pandas and most other programs leave their own metadata in a file that they save.
-    if appliances is None or schema.metadata or schema.field("timestamp").type != TIME_TYPE:
+    if parts is None or schema.metadata or schema.field("timestamp").type != TIME_TYPE:
         return False
-    return all(_adds_up(batch, appliances) for batch in parquet.iter_batches(GROUP_ROWS))
+    return all(_adds_up(batch, parts) for batch in parquet.iter_batches(GROUP_ROWS))
 
 
 def _is_our_csv(file: BinaryIO) -> bool:
     header = file.readline(_MAX_LINE_BYTES).decode(errors="replace")
     first_row = file.readline(_MAX_LINE_BYTES)
     columns = header.removesuffix("\n").split(",")
-    appliances = _appliances_of(columns)
-    if appliances is None or not _CSV_ROW.fullmatch(first_row):
+    parts = _parts_of(columns)
+    if parts is None or not _CSV_ROW.fullmatch(first_row):
         return False
 
     file.seek(0)
     column_types = dict.fromkeys(columns, pa.float32()) | {"meter": pa.string(), "timestamp": TIME_TYPE}
     batches = pyarrow.csv.open_csv(file, convert_options=pyarrow.csv.ConvertOptions(column_types=column_types))
-    return all(_adds_up(batch, appliances) for batch in batches)
+    return all(_adds_up(batch, parts) for batch in batches)
 
 
 def _holds_our_estimates(path: Path) -> bool:

@@ -7,9 +7,10 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from data_pipeline.activations import ActivationFinder
-from data_pipeline.conversions import WATT_SECONDS_PER_KWH
-from experiments.homes.blocks import Block
+from data_pipeline.conversions import DAY_S, WATT_SECONDS_PER_KWH
+from experiments.homes.blocks import ALWAYS_ON, Block, doubt_column
 from experiments.homes.meter import Meter
+from experiments.inference.ranges import energy_range
 
 MAX_TRACE_POINTS = 120_000
 QUARTER_HOUR_MS = 900_000
@@ -64,8 +65,11 @@ class Usage:
         self._period_ms = round(scaling.period_s * 1000)
         self._kwh_per_watt = scaling.period_s / WATT_SECONDS_PER_KWH
 
-        self.appliances = list(scaling.appliances)
-        self.parts = [*self.appliances, "residual"]
+        self.appliances = meter.appliances
+        self.only_simulated = [name for name in self.appliances if name in meter.model.only_simulated]
+        """The appliances that only simulation has taught and scored. They get no range."""
+        base_load = [ALWAYS_ON] if meter.model.for_any_home else []
+        self.parts = [*self.appliances, *base_load, "residual"]
         """The parts into which the aggregate is divided."""
         self._columns = ["aggregate", *self.parts]
         self.kwh = pd.Series(0.0, self._columns)
@@ -73,10 +77,14 @@ class Usage:
         samples_per_point = math.ceil(len(meter.recording) / MAX_TRACE_POINTS)
         self.trace_step_ms = samples_per_point * self._period_ms
         """The time from one point of the trace to the next."""
+        self.covered_days = 0.0
+        """The time that the samples cover, without their gaps."""
 
+        self._range_scale = meter.model.range_scale
+        with_range = [name for name in self.appliances if name not in self.only_simulated]
+        self._doubt_kwh = {} if self._range_scale is None else dict.fromkeys(with_range, 0.0)
         self._finders = {
-            name: ActivationFinder(name, threshold_w, scaling.period_s)
-            for name, threshold_w in scaling.thresholds_w.items()
+            name: ActivationFinder(name, scaling.thresholds_w[name], scaling.period_s) for name in self.appliances
         }
         self._quarter_hours = _IntervalSums(self._columns, QUARTER_HOUR_MS)
         self._trace_points = _IntervalSums(self._columns, self.trace_step_ms)
@@ -86,11 +94,24 @@ class Usage:
         time_ms = block["timestamp"]
         watts = np.array([block[name] for name in self._columns])
         self.kwh += watts.sum(axis=1, dtype=np.float64) * self._kwh_per_watt
+        self.covered_days += len(time_ms) * self._period_ms / 1000 / DAY_S
+        for name in self._doubt_kwh:
+            self._doubt_kwh[name] += block[doubt_column(name)].sum(dtype=np.float64) * self._kwh_per_watt
         for name, finder in self._finders.items():
             finder.add(time_ms, block[name])
         if self._detailed:
             self._quarter_hours.add(time_ms, watts)
             self._trace_points.add(time_ms, watts)
+
+    def ranges(self) -> pd.DataFrame:
+        """The `kwh_low` and `kwh_high` of each appliance that has a range. No range goes above the home's total."""
+        if self._range_scale is None:
+            return pd.DataFrame(columns=["kwh_low", "kwh_high"], dtype=float)
+        doubt_kwh = pd.Series(self._doubt_kwh, dtype=float)
+        kwh = self.kwh[doubt_kwh.index]
+        low_kwh, high_kwh = energy_range(kwh.to_numpy(), doubt_kwh.to_numpy(), self.covered_days, self._range_scale)
+        ranges = pd.DataFrame({"kwh_low": low_kwh, "kwh_high": high_kwh}, kwh.index)
+        return ranges.clip(upper=self.kwh["aggregate"])
 
     def local_times(self, time_ms: np.ndarray | pd.Index) -> pd.DatetimeIndex:
         """Milliseconds since 1970 as times in the home's zone."""

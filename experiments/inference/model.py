@@ -56,6 +56,8 @@ class Model:
     """The appliances of which the model has seen no real readings."""
     range_scale: float | None = None
     """What `experiments.inference.ranges` calibrated on houses that the model did not train on, if it did."""
+    for_any_home: bool = False
+    """Whether it was made for homes that it has not seen, as a library's sets are. Such a model gets `always_on`."""
 
     def save(self, path: str | Path) -> None:
         """Write a checkpoint. Only an earlier checkpoint is ever replaced."""
@@ -71,6 +73,7 @@ class Model:
             "dead_notes": self.dead_notes,
             "only_simulated": list(self.only_simulated),
             "range_scale": self.range_scale,
+            "for_any_home": self.for_any_home,
         }
         checkpoints.save(path, self.variables, metadata)
 
@@ -107,6 +110,7 @@ class Model:
             stored_variables=unflatten_dict(arrays, sep="/"),
             only_simulated=metadata.get("only_simulated", ()),
             range_scale=metadata.get("range_scale"),
+            for_any_home=metadata.get("for_any_home", False),
         )
 
     def _is_sound(self) -> bool:

@@ -4,10 +4,12 @@ A *set* is a model for one sampling period, either causal or not. A *library* is
 the names in `SETS`. The package ships one library, and `nilm weights` writes others.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from data_pipeline.errors import InputError
+from data_pipeline.meters.timeline import DRIFT
 from data_pipeline.notes import without_repeats
 from experiments.engine import checkpoints
 from experiments.inference.model import Model
@@ -27,6 +29,8 @@ FOLDER = Path(__file__).with_name("weights")
 DATASETS = ("refit", "ukdale")
 FAST_S = 10.0
 SLOW_S = 60.0
+MAX_HELD_S = 30.0
+"""The fast sets also train on readings this far apart, each of which is held until the next."""
 LOOK_AHEAD_S = 60
 SETS = {
     "10s": WeightSet(FAST_S, causal=False),
@@ -36,8 +40,8 @@ SETS = {
 }
 
 _SHIPPED_NOTE = (
-    "These are estimates. The weights learnt from 20 UK homes, and can take a freezer for a fridge, or an oven, dryer "
-    "or heat pump for a wet appliance. The model card gives their accuracy."
+    "These are estimates. The weights learnt from UK homes, plug traces and simulation, and can take one load for "
+    "another. The fridge stands for all of the home's fridges and freezers. The model card gives the accuracy."
 )
 
 
@@ -46,9 +50,19 @@ def is_library(path: Path | None) -> bool:
     return path is None or any((Path(path) / name).is_dir() for name in SETS)
 
 
+def set_period_s(period_s: float, finest_s: float = 0) -> float:
+    """The period of the sets for readings that come every `period_s`.
+
+    `finest_s` is the shortest period that a meter's steps of energy can fill. If the readings come faster than that,
+    they jump from step to step, and only the slow sets average enough of them.
+    """
+    is_too_coarse = finest_s > max(period_s, FAST_S)
+    return SLOW_S if is_too_coarse or period_s > DRIFT * MAX_HELD_S else FAST_S
+
+
 def _set_name(period_s: float, causal: bool) -> str:
     """The name of the set for readings that come every `period_s`."""
-    wanted = WeightSet(FAST_S if period_s <= FAST_S else SLOW_S, causal)
+    wanted = WeightSet(set_period_s(period_s), causal)
     return next(name for name, weight_set in SETS.items() if weight_set == wanted)
 
 
@@ -71,8 +85,25 @@ def locate(path: Path | None, period_s: float, causal: bool = False) -> Path:
 
 
 def open_model(path: Path | None, period_s: float, causal: bool = False) -> Model:
-    """Load the model that `locate` finds."""
-    return Model.load(locate(path, period_s, causal))
+    """Load the model that `locate` finds. It is for any home if it is a library's, or has calibrated ranges."""
+    model = Model.load(locate(path, period_s, causal))
+    if is_library(path) or model.range_scale is not None:
+        return replace(model, for_any_home=True)
+    return model
+
+
+def open_any_model(path: Path | None) -> Model:
+    """Load a model before the readings' period is known. Of a library, that is the first set which it holds."""
+    folder = FOLDER if path is None else Path(path)
+    held_sets = (weight_set for name, weight_set in SETS.items() if (folder / name).is_dir())
+    return open_model(path, *next(held_sets, WeightSet(FAST_S, causal=False)))
+
+
+def knows_held_readings(path: Path | None, model: Model) -> bool:
+    """Whether this model, opened from `path`, is a set or was fine-tuned from a shipped one."""
+    if path is None or model.for_any_home:
+        return True
+    return is_run_folder(Path(path)) and Run(path).metadata.started_from_shipped_weights
 
 
 def notes(path: Path | None, model: Model) -> list[str]:

@@ -116,7 +116,7 @@ for (const legend of document.querySelectorAll(".legend"))
     entry.appendChild(document.createElement("i")).style.background = data.colours[at];
     entry.append(label(name));
   });
-byId("which").append(new Option("All appliances", ""), ...data.names.slice(0, -1).map((n) => new Option(label(n), n)));
+byId("which").append(new Option("All appliances", ""), ...data.appliances.map((n) => new Option(label(n), n)));
 byId("which").onchange = list;
 byId("in").onclick = () => zoom(0.5);
 byId("out").onclick = () => zoom(2);

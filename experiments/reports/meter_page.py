@@ -8,13 +8,20 @@ import pandas as pd
 
 from data_pipeline.conversions import DAY_S, HOUR_S
 from data_pipeline.recording import runs
+from experiments.homes.blocks import ALWAYS_ON
 from experiments.homes.meter import Meter
 from experiments.homes.usage import Usage
+from experiments.reports import meter_totals
 from experiments.reports.page import Page, render
-from experiments.reports.sheet import UNDEFINED, Sheet
+from experiments.reports.sheet import Sheet
 
 MAX_LISTED_ACTIVATIONS = 5000
-_RESIDUAL_COLOUR = "#b8b8b8"
+# These are Okabe and Ito's seven hues and five darker ones, one for each of a model's appliances in turn.
+_APPLIANCE_COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#5D2E8C", "#F0E442"),
+    *("#8B1A1A", "#A6D854", "#004D40", "#000000"),
+)
+_GREYS = {ALWAYS_ON: "#707070", "residual": "#c8c8c8"}
 _MINUTE_S = 60
 # The report's script reads the trace as little-endian arrays of these types.
 _TRACE_TIME_TYPE = "<f8"
@@ -49,69 +56,54 @@ def _coverage(meter: Meter, usage: Usage) -> dict[str, str]:
     }
 
 
-def _totals(usage: Usage, price: float | None) -> pd.DataFrame:
-    kwh = usage.kwh[[*usage.parts, "aggregate"]]
-    activation_counts = usage.activations()["appliance"].value_counts().reindex(usage.appliances, fill_value=0)
-    totals = pd.DataFrame({"kwh": kwh, "share": kwh / kwh["aggregate"], "activations": activation_counts}, kwh.index)
-    if price is not None:
-        totals["cost"] = kwh * price
-    return totals.rename_axis("appliance").reset_index()
-
-
-def _formatted(values: pd.Series, format_spec: str) -> list[str]:
-    return [UNDEFINED if np.isnan(value) else format(value, format_spec) for value in values]
-
-
-def _totals_sheet(totals: pd.DataFrame, price: float | None) -> Sheet:
-    cells = {
-        "Appliance": totals["appliance"].replace({"residual": "residual (all else)", "aggregate": "total"}),
-        "Energy (kWh)": _formatted(totals["kwh"], ",.2f"),
-        "Share": _formatted(totals["share"], ".1%"),
-        "Activations": _formatted(totals["activations"], ",.0f"),
-    }
-    if price is not None:
-        cells[f"Cost at {price:g} a kWh"] = _formatted(totals["cost"], ",.2f")
-    return Sheet("Estimated use", pd.DataFrame(cells))
-
-
 def summary(title: str, meter: Meter, usage: Usage, price: float | None) -> Page:
     """A page that says how the readings were understood, and what each appliance used.
 
-    Its `data` has a row for each appliance, the residual and the aggregate. The columns are `kwh`, `share` and
-    `activations`, and `cost` if the price of a kWh is given.
+    Its `data` is the table of `meter_totals.totals`.
     """
     understood = meter.understood | _coverage(meter, usage)
     understood_cells = pd.DataFrame(understood.items(), columns=["What", "As understood"])
-    totals = _totals(usage, price)
-    sheets = [Sheet("The readings", understood_cells, labels=2), _totals_sheet(totals, price)]
-    return Page(title, meter.notes, sheets, data=totals)
+    totals = meter_totals.totals(usage, price)
+    sheets = [Sheet("The readings", understood_cells, labels=2), meter_totals.sheet(totals, price)]
+    return Page(title, [*meter.notes, *meter_totals.notes(totals)], sheets, data=totals)
 
 
 def _base64(values: np.ndarray, dtype: str) -> str:
     return base64.b64encode(values.astype(dtype).tobytes()).decode()
 
 
-def _script_data(meter: Meter, usage: Usage, activations: pd.DataFrame, price: float | None) -> dict[str, object]:
-    """Everything that the report's script, meter.js, draws."""
-    # This imports matplotlib, which is slow to load and which a command without a report does not need.
-    from experiments.reports.style import colour
+def _colour(meter: Meter, part: str) -> str:
+    """An appliance's colour follows from its place in the model, so it is the same whichever others are shown."""
+    if part in _GREYS:
+        return _GREYS[part]
+    place = meter.model.task.scaling.appliances.index(part)
+    return _APPLIANCE_COLOURS[place % len(_APPLIANCE_COLOURS)]
 
-    appliance_colours = [colour(index) for index in range(len(usage.appliances))]
-    days = usage.days()[["hours", *usage.parts]].round(3)
-    trace = usage.trace()
+
+def _script_data(
+    meter: Meter, usage: Usage, not_found: list[str], activations: pd.DataFrame, price: float | None
+) -> dict[str, object]:
+    """Everything that the report's script, meter.js, draws."""
+    appliances = [name for name in usage.appliances if name not in not_found]
+    # The parts are stacked from the bottom up, so the base load comes first.
+    base_load = [ALWAYS_ON] if ALWAYS_ON in usage.parts else []
+    parts = [*base_load, *appliances, "residual"]
+    days = meter_totals.moved_to_residual(usage.days(), not_found)[["hours", *parts]].round(3)
+    trace = meter_totals.moved_to_residual(usage.trace(), not_found)
     trace_ms = trace.index.to_numpy()
     trace_w = trace.round().clip(0, np.iinfo(_TRACE_WATTS_TYPE).max)
     activations = activations.round(4)[["appliance", "start_ms", "end_ms", "kwh"]]
     return {
-        "names": usage.parts,
-        "colours": [*appliance_colours, _RESIDUAL_COLOUR],
+        "names": parts,
+        "appliances": appliances,
+        "colours": [_colour(meter, part) for part in parts],
         "zone": meter.zone_name,
         "offsets": usage.utc_offsets(trace_ms).tolist(),
         "price": price,
         "days": [[str(date), *values] for date, *values in days.itertuples()],
         "stepMs": usage.trace_step_ms,
         "times": _base64(trace_ms, _TRACE_TIME_TYPE),
-        "watts": [_base64(trace_w[name].to_numpy(), _TRACE_WATTS_TYPE) for name in usage.parts],
+        "watts": [_base64(trace_w[name].to_numpy(), _TRACE_WATTS_TYPE) for name in parts],
         "activations": activations.to_numpy().tolist(),
     }
 
@@ -119,7 +111,9 @@ def _script_data(meter: Meter, usage: Usage, activations: pd.DataFrame, price: f
 def html(page: Page, meter: Meter, usage: Usage, price: float | None) -> str:
     """The home's report as one HTML file. `page` is its `summary`, and `usage` must be detailed."""
     notes = list(page.notes)
+    not_found = meter_totals.not_found(page.data)
     activations = usage.activations()
+    activations = activations[~activations["appliance"].isin(not_found)]
     if len(activations) > MAX_LISTED_ACTIVATIONS:
         activations = activations.tail(MAX_LISTED_ACTIVATIONS)
         notes.append(f"Only the last {MAX_LISTED_ACTIVATIONS:,} activations are listed.")
@@ -127,5 +121,5 @@ def html(page: Page, meter: Meter, usage: Usage, price: float | None) -> str:
     # A terminal shows the totals last, where the eye rests. A web page shows them first.
     totals_first = page.sheets[::-1]
     report = replace(page, title=f"Estimated use: {page.title}", notes=notes, sheets=totals_first)
-    data = _script_data(meter, usage, activations, price)
+    data = _script_data(meter, usage, not_found, activations, price)
     return render("meter.html", page=report, data=data, step_s=f"{usage.trace_step_ms / 1000:g}")

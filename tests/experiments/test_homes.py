@@ -6,12 +6,15 @@ import pandas as pd
 import pytest
 
 import experiments
+from data_pipeline.meters.options import Reading
+from experiments.homes.meter import Meter
 from experiments.inference import shipped
 from experiments.inference.model import Model
+from experiments.runs.plan import plan
 from tests.browser import browse
 from tests.exports import EXPORTS, KWH, PLAIN, TIMES, WATTS, iso, rows
 
-APPLIANCES = ["fridge", "washing_machine", "dishwasher", "microwave", "kettle"]
+APPLIANCES = list(shipped.open_any_model(None).task.scaling.appliances)
 
 
 @pytest.fixture
@@ -23,11 +26,11 @@ def meter(tmp_path):
 def test_one_command_finds_the_kettle_and_says_what_it_understood(nilm, meter, tmp_path):
     code, printed, _ = nilm(f"disaggregate {meter} --out {tmp_path / 'out.csv'}")
     found = pd.read_csv(tmp_path / "out.csv", parse_dates=["timestamp"])
-    assert code == 0 and list(found) == ["timestamp", "aggregate", *APPLIANCES, "residual"]
+    assert code == 0 and list(found) == ["timestamp", "aggregate", *APPLIANCES, "always_on", "residual"]
     assert found["timestamp"].tolist() == TIMES.tolist() and found["aggregate"].tolist() == WATTS.tolist()
     np.testing.assert_allclose(found.iloc[:, 2:].sum(axis=1), WATTS, rtol=1e-5)
     assert found["kettle"].sum() == pytest.approx(2700 * 17, rel=0.15)
-    for words in ("power", "10 s", "taken as watts", rf"total +{KWH:.2f}", r"kettle +0\.1\d +\S+ +1\s", "2.0 h, 100%"):
+    for words in ("power", "10 s", "taken as watts", rf"total +{KWH:.2f}", r"kettle +0\.1\d? .*% +1\s", "2.0 h, 100%"):
         assert re.search(words, printed), words
 
 
@@ -39,7 +42,7 @@ def test_pandas_in_and_out_equals_the_file_and_slow_readings_get_their_own_weigh
     assert frame["kettle_on"].iloc[400] > 0.5 > frame["kettle_on"].iloc[100]
     totals = page.data.set_index("appliance")
     assert totals["cost"]["aggregate"] == pytest.approx(KWH / 2) and totals["share"].sum() == pytest.approx(2)
-    assert experiments.disaggregate(pd.Series(WATTS, TIMES).resample("30s").mean()).attrs["period_s"] == 60
+    assert experiments.disaggregate(pd.Series(WATTS, TIMES).resample("40s").mean()).attrs["period_s"] == 60
 
 
 def test_gaps_stay_gaps_and_export_is_counted(nilm, meter, tmp_path):
@@ -54,7 +57,8 @@ def test_gaps_stay_gaps_and_export_is_counted(nilm, meter, tmp_path):
 def test_two_lost_readings_leave_the_other_estimates_as_they_were():
     whole = experiments.disaggregate(pd.Series(WATTS, TIMES), probabilities=True)
     holed = experiments.disaggregate(pd.Series(WATTS, TIMES).mask(TIMES.isin(TIMES[100:102])), probabilities=True)
-    pd.testing.assert_frame_equal(holed.filter(like="_on"), whole.filter(like="_on").drop(TIMES[100:102]), atol=0.02)
+    columns = [f"{name}_on" for name in APPLIANCES]
+    pd.testing.assert_frame_equal(holed[columns], whole[columns].drop(TIMES[100:102]), atol=0.02)
 
 
 def test_no_output_replaces_an_input_or_another_file(nilm, meter, tmp_path):
@@ -111,9 +115,23 @@ def test_fine_tuning_is_one_flag_and_takes_a_new_appliance(nilm, tmp_path):
     assert code == 0 and "which flatter the model" in printed, err
     found = experiments.disaggregate(table, model=tmp_path / "run")
     assert list(found) == ["aggregate", "kettle", "fish_tank", "residual"] and found["kettle"].iloc[400] > 2000
+    for step, is_too_slow in ((3, False), (6, True)):
+        notes = Meter.open(table[::step], Reading(), tmp_path / "run", causal=False).notes
+        assert any("will do badly" in note for note in notes) == is_too_slow
+
+
+def test_fine_tuning_on_30_s_readings_starts_from_the_10_s_weights(tmp_path):
+    table = pd.DataFrame({"time": TIMES, "mains": WATTS, "Kettle": 2700 * (WATTS > 2000)})[::3]
+    table.to_parquet(tmp_path / "plugs.parquet")
+    config = experiments.Train(
+        model="rapc-dense", data=(tmp_path / "plugs.parquet",), fine_tune="shipped", out=tmp_path
+    )
+    (recording,) = plan(config).splits["train"]
+    assert recording.period_s == 10 and len(recording.segments) == 1
 
 
 def test_the_shipped_sets_are_small_and_are_what_their_names_say():
+    assert APPLIANCES[:5] == ["fridge", "washing_machine", "dishwasher", "microwave", "kettle"]
     assert sum(file.stat().st_size for file in shipped.FOLDER.rglob("*") if file.is_file()) < 5e6
     for name, (period_s, causal) in shipped.SETS.items():
         task = Model.load(shipped.FOLDER / name).task
