@@ -20,7 +20,7 @@ _MISSING_OR_DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFi
 def _entry_path(house: House, period_s: float | None) -> Path:
     """Return the cache's file for a house. Its name depends on the house's paths and on how they are read."""
     paths = [str(path.resolve()) for path in house.files]
-    key = repr((house.name, paths, period_s, house.reading, house.active_mains))
+    key = repr((house.name, paths, period_s, house.reading, house.active_mains, *house.rewiring.items()))
     name = hashlib.sha256(key.encode()).hexdigest()[:_NAME_LENGTH]
     return cache_folder() / "arrays" / f"{name}.npz"
 

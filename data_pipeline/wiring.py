@@ -3,6 +3,10 @@
 Where an appliance has several meters, their power is added up. An appliance that a house does not meter is left out.
 """
 
+from collections.abc import Sequence
+
+from data_pipeline.choices import Fridges
+
 Wiring = dict[str, list[int]]
 """The numbers of the meters of each appliance in one house."""
 
@@ -32,6 +36,23 @@ REFIT_PLUGS: dict[int, Wiring] = {
     21: {"fridge": [1], "washing_machine": [3], "dishwasher": [4], "kettle": [7]},
 }
 REFIT_HOUSES = tuple(REFIT_PLUGS)
+# These are the plugs of all fridges and freezers, in the houses where that is more than `REFIT_PLUGS` has as `fridge`.
+REFIT_COLD_PLUGS = {
+    1: [1, 2, 3],
+    3: [2, 3],
+    4: [1, 2, 3],
+    6: [1],
+    7: [1, 2, 3],
+    8: [1, 2],
+    10: [3, 4],
+    11: [1, 2],
+    16: [1, 2],
+    17: [1, 2],
+    18: [1, 2, 3],
+    20: [1, 2],
+}
+# Houses 1, 8, 9 and 18 have a washer-dryer, whose plug does not tell drying from washing, so they are not listed.
+REFIT_DRYER_PLUGS = {3: [4], 5: [2], 7: [4], 15: [2], 17: [3], 20: [3], 21: [2]}
 
 # These are the numbers of the files `channel_N.dat`. The labels of the channels vary between houses, so they are not
 # used.
@@ -58,3 +79,13 @@ ECO_KINDS: dict[int, dict[int, str]] = {
     5: {2: "coffee_maker", 4: "microwave", 5: "fridge", 6: "television", 8: "kettle"},
     6: {4: "coffee_maker", 5: "television", 6: "fridge", 7: "kettle"},
 }
+
+
+def refit_rewiring(house: int, appliances: Sequence[str], fridges: Fridges) -> Wiring:
+    """Return what replaces or adds to a house's `REFIT_PLUGS`. A tumble dryer is read only if it is asked for."""
+    rewiring = {}
+    if fridges == "all" and house in REFIT_COLD_PLUGS:
+        rewiring["fridge"] = REFIT_COLD_PLUGS[house]
+    if "tumble_dryer" in appliances and house in REFIT_DRYER_PLUGS:
+        rewiring["tumble_dryer"] = REFIT_DRYER_PLUGS[house]
+    return rewiring

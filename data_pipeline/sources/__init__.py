@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from data_pipeline.choices import UkdaleMains
+from data_pipeline.choices import Fridges, UkdaleMains
 from data_pipeline.errors import InputError
 from data_pipeline.meters.options import Reading
 from data_pipeline.notes import Note, NoteKind, without_repeats
 from data_pipeline.recording import Recording
 from data_pipeline.sources import channels, nilmtk, redd, refit, table
 from data_pipeline.sources.house import House
+from data_pipeline.wiring import refit_rewiring
 
 # These are tried in order. `table` accepts any file, so it comes last.
 LAYOUTS = (refit, channels, redd, nilmtk, table)
@@ -41,14 +42,17 @@ def find_houses(
     appliances: Sequence[str] = (),
     reading: Reading = Reading(),
     ukdale_mains: UkdaleMains = "active",
+    fridges: Fridges = "one",
 ) -> list[House]:
     """List the houses under these files and folders, without reading their samples.
 
     Args:
         paths: The files and folders to look in.
         appliances: The appliances that are needed. The channel files of the others are not read, and may be missing.
+            REFIT's tumble dryers are read only if they are named here.
         reading: How to read users' own tables.
         ukdale_mains: Which meter is UK-DALE's aggregate.
+        fridges: Whether REFIT's `fridge` is one plug, or the sum of a house's fridges and freezers.
     """
     houses: dict[str, House] = {}
     for path in paths:
@@ -57,6 +61,8 @@ def find_houses(
                 raise InputError(f"House {house.name} is in the data twice. Give one copy of it.")
             if house.dataset == "table":
                 house = replace(house, reading=reading)
+            if house.dataset == "refit":
+                house = replace(house, rewiring=refit_rewiring(int(house.id), appliances, fridges))
             if ukdale_mains == "channel-1":
                 house = replace(house, active_mains=False)
             houses[house.name] = house
@@ -90,6 +96,8 @@ def data_notes(houses: Sequence[House], parts: Sequence[Recording]) -> list[str]
         notes.append(SIMULATED)
     if not all(house.dated for house in used):
         notes.append("REDD's segment files have no times, so timestamps are nominal.")
+    if any("fridge" in house.rewiring for house in used):
+        notes.append("In REFIT, fridge is the sum of all of a house's metered fridges and freezers.")
     notes += _ukdale_mains_notes([house for house in used if not house.simulated])
     for part in parts:
         prefix = f"{part.house}: " if len(houses) > 1 else ""

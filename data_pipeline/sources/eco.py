@@ -13,15 +13,12 @@ from data_pipeline.errors import InputError
 from data_pipeline.hold import Channel
 from data_pipeline.meters.numbers import is_number
 from data_pipeline.recording import DAY_MS
-from data_pipeline.resample import resample
+from data_pipeline.resample import resample_as_published
 from data_pipeline.sources import delimited
 from data_pipeline.wiring import ECO_KINDS
 
 PREFIX = "eco_"
-CREDIT = (
-    "Contains information from the ECO data set (Beckel, Kleiminger, Cicchetti, Staake and Santini, BuildSys 2014), "
-    "under CC BY 4.0."
-)
+CREDIT = "Contains information from the ECO data set (Beckel et al., BuildSys 2014), under CC BY 4.0."
 
 _FILE_NAME = re.compile(r"\d{4}-\d\d-\d\d\.csv")
 _NUMBERED_FOLDER = re.compile(r"\d\d")
@@ -57,5 +54,5 @@ def read_day(file: Path, period_s: float) -> Channel:
     time_ms = start_ms + _ROW_MS * np.arange(len(watts))
     # Missing readings are left out, so that the reading before a short silence holds.
     is_known = (watts >= 0) & (time_ms < start_ms + DAY_MS)
-    (channel,) = resample(time_ms[is_known], [watts[is_known]], period_s)
+    (channel,) = resample_as_published(time_ms[is_known], [watts[is_known]], period_s, mains=False)
     return channel

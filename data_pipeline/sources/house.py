@@ -1,11 +1,12 @@
 """A house that has been found on disk, and has not been read yet."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
+from data_pipeline.wiring import Wiring
 
 # A folder that holds a file of this name holds simulated houses.
 SIMULATED_MARKER = "SIMULATED.txt"
@@ -28,6 +29,8 @@ class House:
     """How to read a user's table."""
     active_mains: bool = False
     """Whether UK-DALE's aggregate is the active power of `mains.dat`, in place of channel 1."""
+    rewiring: Wiring = field(default_factory=dict, hash=False)
+    """The plugs of a REFIT house that replace, or add to, those that the papers use."""
 
     @property
     def name(self) -> str:

@@ -94,7 +94,7 @@ def _read_refit(building: int, house: House, period_s: float | None) -> Recordin
     with _opened(house.files[0]) as file:
         # The aggregate is meter 1, so plug N is meter N + 1.
         time_ms, aggregate_w = _meter(file, building, 1)
-        for plug in refit.plug_numbers(int(house.id)):
+        for plug in refit.plug_numbers(house):
             plug_time_ms, plug_w[plug] = _meter(file, building, plug + 1)
             if not np.array_equal(plug_time_ms, time_ms):
                 raise ValueError(f"the meters of building {building} were not read together, as REFIT's were")

@@ -14,7 +14,7 @@ from data_pipeline.recording import Recording
 from data_pipeline.resample import resample_rows
 from data_pipeline.sources import delimited
 from data_pipeline.sources.house import House, files_in
-from data_pipeline.wiring import REFIT_PLUGS
+from data_pipeline.wiring import REFIT_PLUGS, Wiring
 
 PERIOD_S = 8.0
 # A plug that reads more than this is faulty.
@@ -27,10 +27,14 @@ _RELEASES = (r"house(\d+)\.csv", r"house_(\d+)\.csv", r"clean_house(\d+)\.csv")
 _EXPECTED = f"REFIT's columns {', '.join(COLUMNS[:3])} ... {COLUMNS[-1]}"
 
 
-def plug_numbers(house_number: int) -> list[int]:
+def _wiring(house: House) -> Wiring:
+    return REFIT_PLUGS[int(house.id)] | house.rewiring
+
+
+def plug_numbers(house: House) -> list[int]:
     """Return the numbers of all the plugs that measure a target appliance in a house."""
     numbers = []
-    for appliance_plugs in REFIT_PLUGS[house_number].values():
+    for appliance_plugs in _wiring(house).values():
         numbers += appliance_plugs
     return numbers
 
@@ -46,7 +50,7 @@ def assemble(
     # One logger wrote the whole row, so a blank plug means that the reading is missing, and it makes a gap.
     aggregate_w = np.where(np.isnan(sum(plug_w.values())), np.nan, aggregate_w)
     appliances_w = {}
-    for name, plugs in REFIT_PLUGS[int(house.id)].items():
+    for name, plugs in _wiring(house).items():
         if len(plugs) == 1:
             appliances_w[name] = plug_w[plugs[0]]
         else:
@@ -98,7 +102,7 @@ def read(house: House, period_s: float | None) -> Recording:
             raise InputError(f"{path}: expected {_EXPECTED}, but {name} is missing or repeated.")
         return names.index(name)
 
-    plugs = plug_numbers(int(house.id))
+    plugs = plug_numbers(house)
     time_position = position("unix")
     power_positions = [position("aggregate")] + [position(f"appliance{plug}") for plug in plugs]
     time_ms, (aggregate_w, *plugs_w) = delimited.read_timed(dialect, time_position, power_positions)

@@ -40,11 +40,11 @@ def _read_table(plug: House, _: float | None) -> Recording:
 
 
 def _read_days(read_day: Callable[[Path, float], Channel], plug: House, _: float | None) -> Recording:
-    """Join a plug's files in time order. Where two of them overlap, the first one counts."""
-    days = [read_day(file, PERIOD_S) for file in plug.files]
-    bins, first_rows = np.unique(np.concatenate([day.bins for day in days]), return_index=True)
+    """Join a plug's files in time order. Where two of them overlap, the later one counts."""
+    days = [read_day(file, PERIOD_S) for file in reversed(plug.files)]
+    bins, rows = np.unique(np.concatenate([day.bins for day in days]), return_index=True)
     watts = np.concatenate([day.watts for day in days])
-    return _recording(plug, Channel(bins, watts[first_rows]))
+    return _recording(plug, Channel(bins, watts[rows]))
 
 
 def _table_files(folder: Path) -> Iterator[Path]:
