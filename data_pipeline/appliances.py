@@ -38,6 +38,11 @@ _SPELLINGS = {
 _WORD_CATEGORIES = ("L", "M", "N")
 
 
+def default_threshold_w(name: str) -> float:
+    """Return the power from which an appliance is ON, unless the user says otherwise."""
+    return (THRESHOLDS_W | LARGE_THRESHOLDS_W).get(name, DEFAULT_THRESHOLD_W)
+
+
 def canonical(name: str) -> str:
     """Return a column's or an appliance's name in snake case, and in our spelling: `Dish Washer` is `dishwasher`."""
     characters = []

@@ -10,7 +10,7 @@ from typing import Self
 
 
 class NoteKind(StrEnum):
-    """What a note warns of. The values are stored in a run's `config.json`."""
+    """What a note is about. The values are stored in a run's `config.json`."""
 
     SIMULATED = "simulated"
     """The data come from the simulator, not from real homes."""
@@ -24,6 +24,8 @@ class NoteKind(StrEnum):
     """The model has learnt from some of the samples on which it is scored."""
     DEAD_OUTPUT = "dead_output"
     """One of the network's outputs stays at about 0 W."""
+    CREDIT = "credit"
+    """A data set's licence asks that these words go with whatever is made from it."""
 
 
 class Note(str):

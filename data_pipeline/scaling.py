@@ -13,6 +13,10 @@ from data_pipeline.labels import UKDALE_RULES, Labelled, rule
 
 # Models divide by these statistics, so none may be smaller than this.
 _MIN_SCALE_W = 1.0
+# An appliance that no training house meters has nothing to measure, so it takes the statistics of a typical large one.
+_UNMETERED_STD_W = 300.0
+_UNMETERED_ON_RATIO = 0.05
+_UNMETERED_PEAK_W = 12_000.0
 
 Value = TypeVar("Value")
 
@@ -74,6 +78,16 @@ def _std_w(watts: Float[np.ndarray, "samples"]) -> float:
     return max(float(np.nanstd(watts, dtype=np.float64)), _MIN_SCALE_W)
 
 
+def _appliance_statistics(
+    watts: Float[np.ndarray, "samples"], on_count: int | np.integer
+) -> tuple[float, float, float]:
+    """Return an appliance's standard deviation in watts, the share of its known samples that are ON, and its peak."""
+    known_count = np.count_nonzero(~np.isnan(watts))
+    if known_count == 0:
+        return _UNMETERED_STD_W, _UNMETERED_ON_RATIO, _UNMETERED_PEAK_W
+    return _std_w(watts), float(on_count / known_count), max(float(np.nanmax(watts)), _MIN_SCALE_W)
+
+
 def measure(training: Sequence[Labelled], thresholds_w: Mapping[str, float]) -> Scaling:
     """Measure the statistics of a training split. Its first house decides the period and which rules apply."""
     first = training[0].recording
@@ -81,12 +95,11 @@ def measure(training: Sequence[Labelled], thresholds_w: Mapping[str, float]) -> 
     appliance_w = np.concatenate([part.recording.appliance_w for part in training])
     residual_std_w = _std_w(np.maximum(aggregate_w - np.nansum(appliance_w, axis=1), 0))
 
-    on_counts = sum(part.on.sum(axis=0) for part in training)
-    known_counts = (~np.isnan(appliance_w)).sum(axis=0)
+    on_counts = np.sum([part.on.sum(axis=0) for part in training], axis=0)
+    std_w, on_ratio, peak_w = zip(*map(_appliance_statistics, appliance_w.T, on_counts), strict=True)
 
     rules = [rule(first.house, name) for name in first.appliances]
     rule_limit_w = np.array([appliance_rule.limit_w for appliance_rule in rules], np.float64)
-    peak_w = np.maximum(np.nanmax(appliance_w, axis=0), _MIN_SCALE_W)
     limit_w = np.where(np.isfinite(rule_limit_w), rule_limit_w, peak_w)
 
     return Scaling(
@@ -95,8 +108,8 @@ def measure(training: Sequence[Labelled], thresholds_w: Mapping[str, float]) -> 
         aggregate_mean_w=float(aggregate_w.mean(dtype=np.float64)),
         aggregate_std_w=_std_w(aggregate_w),
         residual_std_w=residual_std_w,
-        std_w=[_std_w(column_w) for column_w in appliance_w.T],
-        on_ratio=(on_counts / known_counts).tolist(),
+        std_w=list(std_w),
+        on_ratio=list(on_ratio),
         threshold_w=[thresholds_w[name] for name in first.appliances],
         limit_w=limit_w.tolist(),
         on_weight=[float(appliance_rule.on_weight) for appliance_rule in rules],

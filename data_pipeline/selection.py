@@ -6,7 +6,7 @@ REDD's segment files such as `seg2`.
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from itertools import combinations
 from typing import NamedTuple
@@ -141,7 +141,7 @@ def check_disjoint(splits: Mapping[str, Sequence[Recording]]) -> None:
             )
 
 
-def fingerprint(parts: Sequence[Recording]) -> str:
+def fingerprint(parts: Iterable[Recording]) -> str:
     """Return a digest of the samples themselves, which moving their files does not change.
 
     Stored runs are identified by it, so the way in which it is computed must not change.

@@ -54,14 +54,11 @@ def _checked_plans(folds: dict[str, Train]) -> dict[str, Plan]:
 
     Each fold holds all the houses, so the plans wait without their samples.
     """
-    plans = {house: plan(fold).without_samples() for house, fold in folds.items()}
-    former: earlier.FormerSettings = {}
-    for planned in plans.values():
-        former |= earlier.find_former_settings(planned, folder_of=lambda fold: fold.config.out)
-    plans = {house: earlier.with_former_settings(planned, former) for house, planned in plans.items()}
-    for planned in plans.values():
+    plans = [plan(fold).without_samples() for fold in folds.values()]
+    plans = earlier.as_begun(plans, folder_of=lambda fold: fold.config.out)
+    for planned in plans:
         check_same(planned.config.out, planned.identity())
-    return plans
+    return dict(zip(folds, plans, strict=True))
 
 
 def _summary(config: Crossval, runs: dict[str, Run]) -> Page:

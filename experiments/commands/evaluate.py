@@ -49,9 +49,10 @@ def _open_houses(config: Evaluate, trained: RunMetadata, model: Model) -> list[H
     """The houses of `--data` or, without that flag, the run's own data, read as the run read them."""
     appliances = model.task.scaling.appliances
     ukdale_mains = config.ukdale_mains or trained.ukdale_mains
+    fridges = config.fridges or trained.fridges
     if config.data:
-        return splits.open_data(config.data, appliances, config.reading, ukdale_mains)
-    return splits.open_data(trained.data, appliances, trained.reading, ukdale_mains)
+        return splits.open_data(config.data, appliances, config.reading, ukdale_mains, fridges)
+    return splits.open_data(trained.data, appliances, trained.reading, ukdale_mains, fridges)
 
 
 def _read_test_split(config: Evaluate, houses: list[House], model: Model) -> list[Recording]:

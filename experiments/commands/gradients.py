@@ -51,7 +51,7 @@ def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
     hparams = settings.checked_hparams(task, config.settings)
 
     appliances = task.scaling.appliances
-    houses = open_data(config.data or trained.data, appliances, trained.reading, trained.ukdale_mains)
+    houses = open_data(config.data or trained.data, appliances, trained.reading, trained.ukdale_mains, trained.fridges)
     specs = config.houses or trained.training_houses
     parts = with_targets(read_split(houses, specs, task.scaling.period_s), appliances, flag="houses")
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from data_pipeline import cache, selection
 from data_pipeline.activations import ActivationFinder
-from data_pipeline.appliances import DEFAULT_THRESHOLD_W, THRESHOLDS_W
+from data_pipeline.appliances import default_threshold_w
 from data_pipeline.conversions import WATT_SECONDS_PER_KWH
 from data_pipeline.hold import MAX_SILENCE_S
 from data_pipeline.labels import label
@@ -91,7 +91,7 @@ def _house_row(recording: Recording, dated: bool) -> dict[str, str]:
 
 
 def _appliance_uses(recording: Recording) -> list[ApplianceUse]:
-    thresholds_w = {name: THRESHOLDS_W.get(name, DEFAULT_THRESHOLD_W) for name in recording.appliances}
+    thresholds_w = {name: default_threshold_w(name) for name in recording.appliances}
     is_on = label(recording, thresholds_w, "cleaned").on
     uses = []
     for name in recording.metered():

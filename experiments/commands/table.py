@@ -10,14 +10,13 @@ from experiments.config import Evaluate, Table
 from experiments.presets import PRESETS
 from experiments.presets.spec import Preset
 from experiments.reports.page import Page, check_out
-from experiments.runs import earlier
-from experiments.runs.plan import plan
+from experiments.runs.plan import Plan
 from experiments.runs.training import run_plan
 from experiments.storage.run_folder import Run
 from experiments.tables import pages
 from experiments.tables.dry_run import dry_run_page
 from experiments.tables.houses import check_data
-from experiments.tables.jobs import Finished, Job, check_jobs, digest, jobs_of, run_folder
+from experiments.tables.jobs import Finished, Job, digest, jobs_of, plan_jobs, run_folder
 from experiments.tables.measuring import complexity_page
 from experiments.tables.narrowing import Narrowed, narrow
 from experiments.tables.pictures import PICTURE_NAMES
@@ -44,20 +43,18 @@ def _rescore(finished: Finished, houses: tuple[str, ...], preset: Preset, progre
     return Finished(job, Run(scored.path, [*scored.later_notes, *run.later_notes]))
 
 
-def _finish(narrowed: Narrowed, job: Job, kept: earlier.FormerSettings, progress: Progress) -> Finished:
+def _finish(narrowed: Narrowed, job: Job, planned: Plan, progress: Progress) -> Finished:
     """Train, resume or reuse a job's run, and score it on the houses that the table shows."""
-    planned = earlier.with_former_settings(plan(job.config), kept)
     folder = run_folder(planned)
     log.info("%s %s", "Reusing" if Run(folder).finished else "Running", folder)
-    finished = Finished(job, run_plan(planned, folder, progress))
+    finished = Finished(job, run_plan(planned.with_samples(), folder, progress))
     if narrowed.houses.rescored:
         return _rescore(finished, narrowed.houses.rescored, narrowed.preset, progress)
     return finished
 
 
 def _trained_page(narrowed: Narrowed, jobs: list[Job], progress: Progress) -> Page:
-    kept = check_jobs(jobs)
-    works = [partial(_finish, narrowed, job, kept) for job in jobs]
+    works = [partial(_finish, narrowed, job, planned) for job, planned in zip(jobs, plan_jobs(jobs), strict=True)]
     finished = all_of(works, narrowed.config.cluster, progress)
     page = pages.results_page(narrowed, finished)
 

@@ -17,10 +17,6 @@ def train(config: Train, progress: Progress = silent) -> Run:
     """Train and score a model. A folder that holds this same run is resumed, or returned if it is finished."""
     if config.hosts:
         join_hosts(config.hosts)
-    planned = plan(config)
-
     # If an earlier release began this run, it goes on under that release's defaults.
-    former = earlier.find_former_settings(planned, folder_of=lambda _: config.out)
-    planned = earlier.with_former_settings(planned, former)
-
+    (planned,) = earlier.as_begun([plan(config)], folder_of=lambda _: config.out)
     return run_plan(planned, config.out, progress)

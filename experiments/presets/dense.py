@@ -23,8 +23,15 @@ def _benchmark(title: str, split: Split) -> Preset:
     return Preset(
         title=title,
         rows=(
-            Row("RAPC-Dense", "rapc-dense", trains_on_val=True),
-            Row("RAPC-Dense, all three data sets", "rapc-dense", trains_on_val=True, also_train=other_splits),
+            Row("RAPC-Dense", "rapc-dense", trains_on_val=True, name="own-houses"),
+            Row("RAPC-Dense, with plug traces", "rapc-dense", trains_on_val=True, uses_traces=True, name="with-traces"),
+            Row(
+                "RAPC-Dense, all three data sets",
+                "rapc-dense",
+                trains_on_val=True,
+                also_train=other_splits,
+                name="all-data",
+            ),
             Row("RAPC-Net, reduced budget", "rapc", {"steps_per_epoch": 250, "val_stride": 8}, epochs=5),
         ),
         metrics=("mae", "f1", "sae", "rmse"),
@@ -37,7 +44,10 @@ def _benchmark(title: str, split: Split) -> Preset:
 
 
 ON_UKDALE = _benchmark("RAPC-Dense on UK-DALE", UKDALE)
-"""`nilm table dense-ukdale --data UKDALE` trains two runs of three seeds, and a third given all three data sets."""
+"""`nilm table dense-ukdale --data UKDALE` trains two runs of three seeds.
+
+It trains one more if it is given `--traces`, and another if it is given all three data sets.
+"""
 
 ON_REDD = replace(_benchmark("RAPC-Dense on REDD", REDD), appliances=REDD_APPLIANCES, also_scored_as="grubert-11")
 """`nilm table dense-redd --data REDD` does the same, and also scores its runs as GRU+BERT's Table 11 does."""

@@ -37,6 +37,10 @@ class Row:
     """The model needs no validation data, so it trains on those houses too."""
     also_train: tuple[Split, ...] = ()
     """Other splits, whose training and validation houses it also trains on. Without their data the row is left out."""
+    uses_traces: bool = False
+    """The row's augmentation draws on the plug traces of `--traces`. Without that flag the row is left out."""
+    name: str | None = None
+    """One word by which `--models` selects this row alone, where other rows have the same model."""
 
     @property
     def is_variant(self) -> bool:

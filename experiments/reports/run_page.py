@@ -108,8 +108,7 @@ def run_page(run: Run) -> Page:
     """A run's whole page, with its learning curves and a power trace of each metered appliance."""
     predictions = run.predictions
     predictions_by_appliance = dict.fromkeys(predictions.metered, predictions)
-    pictures = [
-        Picture("curves", CURVES, figures.curves(histories(run.history))),
-        Picture("traces", TRACES, figures.traces(predictions_by_appliance)),
-    ]
+    pictures = [Picture("curves", CURVES, figures.curves(histories(run.history)))]
+    if predictions_by_appliance:
+        pictures.append(Picture("traces", TRACES, figures.traces(predictions_by_appliance)))
     return replace(summary_page(run), pictures=pictures)

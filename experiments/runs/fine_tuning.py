@@ -12,8 +12,9 @@ import numpy as np
 
 from data_pipeline import selection
 from data_pipeline.errors import InputError
-from data_pipeline.notes import Note, NoteKind
+from data_pipeline.notes import Note, NoteKind, kinds_of
 from data_pipeline.recording import Recording
+from data_pipeline.sources import eco, tracebase
 from data_pipeline.sources.house import House
 from experiments.config import Train
 from experiments.engine.members import Member, take
@@ -114,6 +115,14 @@ class Pretrained:
         elif self.is_sweep:
             notes.append(f"The earlier run is a sweep. Its first setting is used: {self.variant}.")
         return notes
+
+    def credit_notes(self) -> list[str]:
+        """The credits of the plug traces that the model learnt from, which go with every model that is made from it."""
+        if self.checkpoint is None:
+            return [Note(dataset.CREDIT, NoteKind.CREDIT) for dataset in (tracebase, eco)]
+        run = self.run
+        model_notes = run.metadata.model_notes if run else []
+        return [note for note in model_notes if NoteKind.CREDIT in kinds_of(note)]
 
     def task_for_fine_tuning(self, default_task: Task) -> Task:
         """The pretrained model's task, with the training budget that its recipe has for fine-tuning."""

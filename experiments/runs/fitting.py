@@ -47,7 +47,12 @@ def fit_model(planned: Plan, out: Path, progress: Progress) -> Model:
         raise InputError("Every seed's loss stopped being finite in the first epoch. Try a lower learning_rate.")
     members = [planned.members[index] for index in usable]
     return Model(
-        planned.config.model_name, task, members, take(states.best_variables, usable), history + training_history
+        name=planned.config.model_name,
+        task=task,
+        members=members,
+        variables=take(states.best_variables, usable),
+        history=history + training_history,
+        only_simulated=planned.only_simulated,
     )
 
 
@@ -57,7 +62,7 @@ def _fit_stage(
     """The members' final states, and the stage's rows of `history.csv`."""
     config = planned.config
     train_windows = planned.windows("train", task)
-    val_windows = planned.windows("val", task) if planned.splits["val"] else None
+    val_windows = planned.windows("val", task) if planned.validates else None
     recorder = None
     if config.trace_gradients and stage == _TRAINING and jax.process_index() == 0:
         recorder = Recorder(out / _CHECKPOINTS / _GRADIENTS, config.model_name, task, planned.members, train_windows)

@@ -34,19 +34,19 @@ def reconstruction_notes(model_name: str, task: Task) -> list[str]:
     return [Note(f"{model_name} is a reconstruction, not its authors' network.", NoteKind.RECONSTRUCTION)]
 
 
-def idle_appliance_notes(task: Task, labelled: Mapping[str, Sequence[Labelled]]) -> list[str]:
-    """A note for each appliance that is never ON in the training data, or in validation data that choose the epoch."""
+def idle_appliance_notes(task: Task, metered: Sequence[str], labelled: Mapping[str, Sequence[Labelled]]) -> list[str]:
+    """A note for each `metered` appliance that is never ON in training, or in validation data that choose the epoch."""
     notes = []
-    for name in _never_on(task.scaling.appliances, labelled["train"]):
+    for name in _never_on(task, metered, labelled["train"]):
         notes.append(f"{name} never runs in the training data, going by its ON threshold.")
     if not task.recipe.fixed_budget:
-        for name in _never_on(task.scaling.appliances, labelled["val"]):
+        for name in _never_on(task, metered, labelled["val"]):
             notes.append(
                 f"{name} never runs in the validation data, which therefore favours epochs that predict it always off."
             )
     return notes
 
 
-def _never_on(appliances: Sequence[str], parts: Sequence[Labelled]) -> list[str]:
+def _never_on(task: Task, metered: Sequence[str], parts: Sequence[Labelled]) -> list[str]:
     is_ever_on = np.any([part.on.any(axis=0) for part in parts], axis=0)
-    return [name for column, name in enumerate(appliances) if not is_ever_on[column]]
+    return [name for column, name in enumerate(task.scaling.appliances) if name in metered and not is_ever_on[column]]

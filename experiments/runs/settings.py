@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from data_pipeline.appliances import DEFAULT_THRESHOLD_W, THRESHOLDS_W, canonical
+from data_pipeline.appliances import canonical, default_threshold_w
 from data_pipeline.errors import InputError
 from experiments.assignments import as_text
 from experiments.config import Train
@@ -106,9 +106,11 @@ def stated(task: Task, config: Train) -> dict[str, Any]:
     return checked(task, given)
 
 
-def thresholds_w(appliances: Sequence[str], given: Mapping[str, Any]) -> dict[str, float]:
-    """The power from which each appliance counts as ON: the given one, or else the papers', or else the default."""
-    thresholds = {name: THRESHOLDS_W.get(name, DEFAULT_THRESHOLD_W) for name in appliances}
+def thresholds_w(
+    appliances: Sequence[str], given: Mapping[str, Any], inherited: Mapping[str, float]
+) -> dict[str, float]:
+    """The power from which each appliance counts as ON: the given one, or else the inherited or the default one."""
+    thresholds = {name: inherited.get(name, default_threshold_w(name)) for name in appliances}
     for name, value in given.items():
         appliance = canonical(name)
         if appliance not in appliances:

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from data_pipeline import selection
-from data_pipeline.appliances import APPLIANCES, canonical
-from data_pipeline.choices import UkdaleMains
+from data_pipeline.appliances import canonical
+from data_pipeline.choices import Fridges, UkdaleMains
 from data_pipeline.errors import InputError
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
@@ -23,15 +23,19 @@ Splits = dict[str, list[Recording]]
 
 
 def open_data(
-    paths: Sequence[Path], appliances: Sequence[str], reading: Reading = Reading(), ukdale_mains: UkdaleMains = "active"
+    paths: Sequence[Path],
+    appliances: Sequence[str],
+    reading: Reading = Reading(),
+    ukdale_mains: UkdaleMains = "active",
+    fridges: Fridges = "one",
 ) -> list[House]:
     """The houses under `paths` or, without any paths, the embedded simulated houses. No samples are read yet."""
-    return find_houses(paths or [layouts.embedded()], appliances, reading, ukdale_mains)
+    return find_houses(paths or [layouts.embedded()], appliances, reading, ukdale_mains, fridges)
 
 
 def open_houses(config: Train) -> list[House]:
     """The houses that a training command can choose from."""
-    return open_data(config.data, _requested_appliances(config), config.reading, config.ukdale_mains)
+    return open_data(config.data, requested_appliances(config), config.reading, config.ukdale_mains, config.fridges)
 
 
 def with_default_houses(config: Train, houses: Sequence[House], needs_validation: bool) -> Train:
@@ -50,8 +54,7 @@ def with_default_houses(config: Train, houses: Sequence[House], needs_validation
 def read_splits(config: Train, houses: Sequence[House], period_s: float | None) -> Splits:
     """Read the three splits, and check that no two share a sample.
 
-    All parts have the same period, and the same appliances as their columns. Without `period_s`, the period is that of
-    the first training house.
+    All parts have the same period. Without `period_s`, it is that of the first training house.
     """
     training = read_split(houses, config.train, period_s)
     splits = {
@@ -60,8 +63,17 @@ def read_splits(config: Train, houses: Sequence[House], period_s: float | None) 
         "test": read_split(houses, config.test, training[0].period_s),
     }
     selection.check_disjoint(splits)
-    appliances = _appliances_to_predict(_requested_appliances(config), training)
-    return {split: with_targets(parts, appliances, split) for split, parts in splits.items()}
+    return splits
+
+
+def splits_with_targets(splits: Splits, appliances: Sequence[str]) -> Splits:
+    """The splits with these appliances as their columns, and without the parts that meter none of them.
+
+    If no training house meters any, the houses only supply the other loads, so all of them stay.
+    """
+    if any(set(part.metered()) & set(appliances) for part in splits["train"]):
+        return {split: with_targets(parts, appliances, split) for split, parts in splits.items()}
+    return {split: [part.with_appliances(appliances) for part in parts] for split, parts in splits.items()}
 
 
 def read_split(houses: Sequence[House], specs: Sequence[str], period_s: float | None) -> list[Recording]:
@@ -76,10 +88,14 @@ def read_split(houses: Sequence[House], specs: Sequence[str], period_s: float | 
 def with_targets(parts: Sequence[Recording], appliances: Sequence[str], flag: str) -> list[Recording]:
     """The parts that meter any of the appliances, with those as their columns. `flag` names them in an error."""
     with_columns = [part.with_appliances(appliances) for part in parts]
-    metered = [part for part in with_columns if part.metered()]
-    if parts and not metered:
+    check_metered(with_columns, appliances, flag)
+    return [part for part in with_columns if part.metered()]
+
+
+def check_metered(parts: Sequence[Recording], appliances: Sequence[str], flag: str) -> None:
+    """Refuse parts whose columns, which are these appliances, are all unknown throughout."""
+    if parts and not any(part.metered() for part in parts):
         raise InputError(f"No --{flag} house meters {' or '.join(appliances)}. Choose other houses or appliances.")
-    return metered
 
 
 def fingerprints(splits: Splits) -> dict[str, str]:
@@ -87,22 +103,6 @@ def fingerprints(splits: Splits) -> dict[str, str]:
     return {split: selection.fingerprint(parts) for split, parts in splits.items()}
 
 
-def _requested_appliances(config: Train) -> list[str]:
+def requested_appliances(config: Train) -> list[str]:
+    """The appliances of `--appliances`, in our spelling and each once."""
     return list(dict.fromkeys(canonical(name) for name in config.appliances))
-
-
-def _appliances_to_predict(requested: Sequence[str], training: Sequence[Recording]) -> list[str]:
-    """The requested appliances or else all that the training houses meter, with the papers' appliances first."""
-    metered: list[str] = []
-    for part in training:
-        metered += [name for name in part.metered() if name not in metered]
-    if not metered:
-        raise InputError("No training house meters any appliance. Training needs appliance readings.")
-    for name in requested:
-        if name not in metered:
-            raise InputError(f"No training house meters {name}. They meter: {', '.join(metered)}.")
-    if requested:
-        return list(requested)
-    from_the_papers = [name for name in APPLIANCES if name in metered]
-    others = [name for name in metered if name not in APPLIANCES]
-    return from_the_papers + others

@@ -1,6 +1,7 @@
 """From a split's recordings to the labelled windows that a task trains or validates on."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,17 +14,25 @@ from data_pipeline.windows import Geometry, Windows
 from experiments.engine.task import Task
 
 
-def labelled_windows(task: Task, parts: Sequence[Recording], split: str) -> Windows:
-    """The windows of a split. Only "train" is augmented, and only with loads from its own houses."""
+def labelled_windows(task: Task, parts: Sequence[Recording], split: str, traces: Sequence[Recording] = ()) -> Windows:
+    """The windows of a split. Only "train" is augmented, and with loads from its own houses and from `traces`."""
     recipe, geometry = task.recipe, task.training_geometry
     labelled = [label(part, task.scaling.thresholds_w, recipe.labels) for part in parts]
     # Validation windows do not overlap in the samples that they predict.
     stride = geometry.span * recipe.val_stride if split == "val" else recipe.stride
     windows: Windows
     if split == "train" and recipe.augmentation != "none":
-        windows = Augmented(labelled, geometry, stride, recipe.padded, recipe.augmentation, task.scaling.threshold_w)
+        with_traces: dict[str, Any] = {"traces": traces} if traces else {}
+        windows = Augmented(
+            labelled, geometry, stride, recipe.padded, recipe.augmentation, task.scaling.threshold_w, **with_traces
+        )
     else:
         windows = Windows(labelled, geometry, stride, recipe.padded)
+    if len(windows) == 0 and not any(part.metered() for part in parts):
+        raise InputError(
+            f"No --{split} house meters {' or '.join(task.scaling.appliances)}, so there is no window to start from. "
+            "Add an appliance that they meter to --appliances."
+        )
     if len(windows) == 0:
         raise _too_short(geometry, parts[0].period_s, split)
     return windows

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from data_pipeline import selection
-from data_pipeline.choices import Labels, UkdaleMains
+from data_pipeline.choices import Fridges, Labels, UkdaleMains
 from data_pipeline.meters.options import Reading
 from data_pipeline.notes import Note, NoteKind, kinds_of, without_repeats
 from data_pipeline.recording import Recording
@@ -30,7 +30,7 @@ class RunIdentity:
     members: list[dict[str, Any]]
     """Each member's seed, the name of its variant, and the hyperparameters in which it differs from `settings`."""
     data: dict[str, str]
-    """A fingerprint of the samples in each split."""
+    """A fingerprint of the samples in each split, and of the plug traces if the run has any."""
     labels: Labels
     edges: Literal["pad", "drop"]
     trace_gradients: bool
@@ -133,6 +133,11 @@ class RunMetadata:
     def ukdale_mains(self) -> UkdaleMains:
         """Which of UK-DALE's aggregates a training run read."""
         return self.command["ukdale_mains"]
+
+    @property
+    def fridges(self) -> Fridges:
+        """What `fridge` stood for in a training run. A run from before the flag existed read one plug."""
+        return self.command.get("fridges", "one")
 
     @property
     def training_houses(self) -> list[str]:

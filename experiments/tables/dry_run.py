@@ -9,10 +9,9 @@ import pandas as pd
 from experiments.evaluation import complexity
 from experiments.reports.page import Page
 from experiments.reports.sheet import Sheet
-from experiments.runs import earlier
-from experiments.runs.plan import Plan, plan
+from experiments.runs.plan import Plan
 from experiments.storage.run_folder import Run, scored_split
-from experiments.tables.jobs import Job, check_jobs, run_folder
+from experiments.tables.jobs import Job, plan_jobs, run_folder
 from experiments.tables.narrowing import Narrowed
 from experiments.tables.pages import departure_notes
 
@@ -24,7 +23,7 @@ def _estimated_s(planned: Plan) -> float:
         if task is None:
             continue
         train_windows = task.recipe.epoch_steps(len(planned.windows("train", task))) * task.recipe.batch_size
-        val_windows = len(planned.windows("val", task)) if planned.splits["val"] else 0
+        val_windows = len(planned.windows("val", task)) if planned.validates else 0
         member_s += task.recipe.epochs * complexity.estimated_s(task, train_windows, val_windows)
     scored_samples = sum(len(recording) for recording in scored_split(planned.splits))
     scored_windows = scored_samples // planned.task.training_geometry.span
@@ -40,11 +39,9 @@ def _state(folder: Path) -> str:
 
 def dry_run_page(narrowed: Narrowed, jobs: Sequence[Job]) -> Page:
     """A page with one line for each run. Nothing is trained or written."""
-    kept = check_jobs(jobs)
     # Two jobs may be the same run, as rows that differ only in their epochs are under --epochs.
     lines_by_folder = {}
-    for job in jobs:
-        planned = earlier.with_former_settings(plan(job.config), kept)
+    for planned in plan_jobs(jobs):
         folder = run_folder(planned)
         state = _state(folder)
         lines_by_folder[folder] = {
@@ -52,7 +49,7 @@ def dry_run_page(narrowed: Narrowed, jobs: Sequence[Job]) -> Page:
             "State": state,
             "Members": len(planned.members),
             "Epochs": planned.task.recipe.epochs,
-            "Minutes": 0 if state == "done" else _estimated_s(planned) / 60,
+            "Minutes": 0 if state == "done" else _estimated_s(planned.with_samples()) / 60,
         }
     data = pd.DataFrame(list(lines_by_folder.values()))
 

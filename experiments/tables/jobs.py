@@ -51,6 +51,7 @@ def _job(narrowed: Narrowed, rows: tuple[Row, ...], appliances: tuple[str, ...])
         model=first.model,
         out=config.out,
         data=config.data,
+        traces=config.traces if first.uses_traces else (),
         train=train_houses + extra_training_houses(first, config.data),
         val=val_houses,
         test=houses.test,
@@ -67,6 +68,10 @@ def _job(narrowed: Narrowed, rows: tuple[Row, ...], appliances: tuple[str, ...])
     return Job(rows, run_config)
 
 
+def _what_a_run_fixes(row: Row) -> tuple[object, ...]:
+    return row.model, row.settings, row.epochs, row.also_train, row.uses_traces
+
+
 def jobs_of(narrowed: Narrowed) -> list[Job]:
     """The table's jobs, in the order of its rows."""
     preset = narrowed.preset
@@ -74,7 +79,7 @@ def jobs_of(narrowed: Narrowed) -> list[Job]:
     if preset.network_per_appliance:
         appliance_groups = [(appliance,) for appliance in preset.appliances]
     jobs = []
-    for _, group in groupby(preset.rows, key=lambda row: (row.model, row.settings, row.epochs, row.also_train)):
+    for _, group in groupby(preset.rows, key=_what_a_run_fixes):
         rows = tuple(group)
         jobs += [_job(narrowed, rows, appliances) for appliances in appliance_groups]
     return jobs
@@ -96,10 +101,6 @@ def run_folder(planned: Plan) -> Path:
     return planned.config.out / "runs" / "-".join(words)
 
 
-def check_jobs(jobs: Sequence[Job]) -> earlier.FormerSettings:
-    """Check every job before any trains. Returns the settings to keep from runs that an earlier release began."""
-    kept: earlier.FormerSettings = {}
-    for job in jobs:
-        # A plan holds whole data sets, so each is dropped here and made again when its turn comes.
-        kept |= earlier.find_former_settings(plan(job.config), run_folder)
-    return kept
+def plan_jobs(jobs: Sequence[Job]) -> list[Plan]:
+    """Plan every job before any trains, so that a mistake shows at once. The plans wait without their samples."""
+    return earlier.as_begun([plan(job.config).without_samples() for job in jobs], run_folder)

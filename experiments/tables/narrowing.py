@@ -35,8 +35,8 @@ class Narrowed:
 
 
 def _short_name(row: Row) -> str:
-    """A row's model or, for a variant, the first word of its label, such as `M7`."""
-    return row.label.split()[0] if row.is_variant else row.model
+    """A row's own name, or else its model or, for a variant, the first word of its label, such as `M7`."""
+    return row.name or (row.label.split()[0] if row.is_variant else row.model)
 
 
 def _is_named(row: Row, name: str) -> bool:
@@ -62,6 +62,16 @@ def _rows_with_data(rows: tuple[Row, ...], data: Sequence[Path]) -> tuple[Row, .
     possible = tuple(row for row in rows if all(split.dataset in datasets for split in row.also_train))
     # If the user asked for nothing but such a row, it stays, and the check of its houses says what is missing.
     return possible or rows
+
+
+def _rows_with_traces(preset: Preset, rows: tuple[Row, ...], traces: Sequence[Path]) -> tuple[Row, ...]:
+    """The rows, without those that train on plug traces if there are none."""
+    if traces and not any(row.uses_traces for row in preset.rows):
+        raise InputError("No row of this table trains on plug traces. Leave --traces out.")
+    possible = tuple(row for row in rows if traces or not row.uses_traces)
+    if not possible:
+        raise InputError(f"The row {rows[0].label} needs plug traces. Give their folder with --traces.")
+    return possible
 
 
 def _check_setting_names(rows: Sequence[Row], settings: dict[str, Any]) -> None:
@@ -100,10 +110,11 @@ def narrow(config: Table) -> Narrowed:
         raise InputError(f"There is no table {config.name}. Choose from: {', '.join(PRESETS)}.")
     original = PRESETS[config.name]
     chosen_rows = _chosen_rows(original, config.models)
+    possible_rows = _rows_with_traces(original, chosen_rows, config.traces)
     appliances = tuple(dict.fromkeys(map(canonical, config.appliances)))
     preset = replace(
         original,
-        rows=_rows_with_data(chosen_rows, config.data),
+        rows=_rows_with_data(possible_rows, config.data),
         appliances=appliances or original.appliances,
         seeds=original.seeds if config.seeds is None else config.seeds,
         passes=original.passes if config.passes is None else config.passes,
@@ -116,7 +127,9 @@ def narrow(config: Table) -> Narrowed:
     departures = _replaced_choices(original, preset, config, houses)
     if preset.rows != original.rows:
         departures.append(f"only {len(preset.rows)} of its {len(original.rows)} models")
-    if preset.rows != chosen_rows:
+    if possible_rows != chosen_rows:
+        departures.append("no row with plug traces, which needs their folder in --traces")
+    if preset.rows != possible_rows:
         departures.append("no row for all three data sets, which needs their three folders in --data")
     if config.epochs is not None:
         departures.append(f"at most {config.epochs} epochs in every row")

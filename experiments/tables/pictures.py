@@ -54,13 +54,16 @@ def _last_models_predictions(finished: Sequence[Finished], appliance: str) -> Pr
     return replace(shared, watts=watts)
 
 
-def _traces(preset: Preset, finished: Sequence[Finished]) -> Picture:
+def _traces(preset: Preset, finished: Sequence[Finished]) -> list[Picture]:
+    """The picture of the metered appliances' power, or none if the scored houses meter none."""
     by_appliance = {}
     for appliance in preset.appliances:
         predictions = _last_models_predictions(finished, appliance)
         if appliance in predictions.metered:
             by_appliance[appliance] = predictions
-    return Picture("traces", run_page.TRACES, figures.traces(by_appliance))
+    if not by_appliance:
+        return []
+    return [Picture("traces", run_page.TRACES, figures.traces(by_appliance))]
 
 
 def draw_pictures(
@@ -75,5 +78,5 @@ def draw_pictures(
         caption = "Joint error against physical feasibility. Lower left is better."
         pictures.append(Picture("feasibility", caption, figures.feasibility(ours, published)))
     pictures.append(_curves(preset, finished))
-    pictures.append(_traces(preset, finished))
+    pictures += _traces(preset, finished)
     return pictures

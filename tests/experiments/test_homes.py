@@ -114,7 +114,8 @@ def test_fine_tuning_is_one_flag_and_takes_a_new_appliance(nilm, tmp_path):
     )
     assert code == 0 and "which flatter the model" in printed, err
     found = experiments.disaggregate(table, model=tmp_path / "run")
-    assert list(found) == ["aggregate", "kettle", "fish_tank", "residual"] and found["kettle"].iloc[400] > 2000
+    kept = Model.load(shipped.FOLDER / "10s").task.scaling.appliances
+    assert list(found) == ["aggregate", *kept, "fish_tank", "residual"] and found["kettle"].iloc[400] > 2000
     for step, is_too_slow in ((3, False), (6, True)):
         notes = Meter.open(table[::step], Reading(), tmp_path / "run", causal=False).notes
         assert any("will do badly" in note for note in notes) == is_too_slow

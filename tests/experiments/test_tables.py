@@ -84,7 +84,7 @@ def test_every_preset_runs_end_to_end(nilm, data, out, name, monkeypatch):
     assert ours[~ours["metric"].isin(["f1", "sae"])]["value"].notna().all()
     assert ("always-off" in printed and "Simulated data" in printed) == (preset.split is not None)
     if "--models" not in NARROWED[name]:
-        assert {row.label for row in preset.rows} <= set(ours["model"])
+        assert {row.label for row in preset.rows if not row.uses_traces} <= set(ours["model"])
     for text in (printed, *((out / f"{name}.{suffix}").read_text() for suffix in ("md", "tex", "html"))):
         assert "Departs from the" in text
     if name == "dense-refit":
