@@ -62,6 +62,15 @@ def test_another_csv_or_estimates_that_were_worked_on_are_refused(change, tmp_pa
         output_check.check_out(path, [])
 
 
+def test_a_csv_file_spells_every_number_also_where_it_repeats(tmp_path):
+    watts = np.random.default_rng(0).choice(np.float32([0, 0, 0, 1e-7, 99.75, 2000.1]), 500)
+    block = {"timestamp": 10_000 * np.arange(500), "aggregate": watts + 1, "kettle": watts, "residual": watts[::-1]}
+    output.write(tmp_path / "out.csv", [output.as_table(block, probabilities=False)] * 2)
+    written = pd.read_csv(tmp_path / "out.csv")
+    for name in ("aggregate", "kettle", "residual"):
+        np.testing.assert_array_equal(np.float32(written[name]), np.tile(block[name], 2))
+
+
 def test_a_parquet_file_that_the_user_saved_is_refused(tmp_path):
     pd.read_parquet(estimates(tmp_path / "ours.parquet")).to_parquet(tmp_path / "theirs.parquet")
     with pytest.raises(InputError, match="something other than estimates"):
