@@ -19,6 +19,8 @@ MIN_IDLE_SHARE = 0.005
 _MAX_DECIMALS = 2
 # A range spans at least this many steps of its last digit.
 _MIN_STEPS_IN_RANGE = 5
+# An estimate that lacks a range must not look surer than one that has it. A range of this share gives it two digits.
+_ASSUMED_WIDTH_SHARE = 0.5
 _LABELS = {ALWAYS_ON: "always_on (base load)", "residual": "residual (all else)", "aggregate": "total"}
 _UNPROVEN = "unproven"
 
@@ -90,6 +92,9 @@ def _cells(row: Any, has_ranges: bool, price: float | None) -> dict[str, str]:
     """The text of one row of the totals, by its heading."""
     label = _LABELS.get(row.Index, row.Index)
     width_kwh = row.kwh_high - row.kwh_low
+    is_rough = row.only_simulated or (has_ranges and row.Index != "aggregate")
+    if is_rough and np.isnan(width_kwh):
+        width_kwh = _ASSUMED_WIDTH_SHARE * row.kwh
     cells = {"Appliance": f"{label} ({_UNPROVEN})" if row.only_simulated else label}
     cells["Energy (kWh)"] = amount_text(row.kwh, width_kwh)
     if has_ranges:
@@ -97,7 +102,7 @@ def _cells(row: Any, has_ranges: bool, price: float | None) -> dict[str, str]:
     cells["Share"] = _share_text(row.share, is_rough=has_ranges)
     cells["Activations"] = UNDEFINED if np.isnan(row.activations) else f"{row.activations:,.0f}"
     if price is not None:
-        cells[f"Cost at {price:g} a kWh"] = amount_text(row.kwh * price, width_kwh * price)
+        cells["Cost"] = amount_text(row.kwh * price, width_kwh * price)
     return cells
 
 
@@ -107,7 +112,8 @@ def sheet(totals: pd.DataFrame, price: float | None) -> Sheet:
     amounts = moved_to_residual(rows[["kwh", "share"]].T, not_found(totals)).T
     shown = rows.loc[amounts.index].assign(kwh=amounts["kwh"], share=amounts["share"])
     has_ranges = shown["kwh_low"].notna().any()
-    return Sheet("Estimated use", pd.DataFrame([_cells(row, has_ranges, price) for row in shown.itertuples()]))
+    title = "Estimated use" if price is None else f"Estimated use, at {price:g} a kWh"
+    return Sheet(title, pd.DataFrame([_cells(row, has_ranges, price) for row in shown.itertuples()]))
 
 
 def notes(totals: pd.DataFrame) -> list[str]:

@@ -87,20 +87,20 @@ def test_a_total_has_no_more_digits_than_its_range_supports(kwh, low, high, text
 
 
 def test_the_table_gives_ranges_marks_simulation_and_names_what_was_not_found(nine):
-    meter, usage = usage_of(nine, [100, 4, 0, 0, 200, 0, 500, 0, 0], [10.0, 0, 0, 0, 900, 0, 5, 0, 0])
+    meter, usage = usage_of(nine, [100, 4, 0, 0, 200, 0, 520, 0, 0], [10.0, 0, 0, 0, 900, 0, 5, 0, 0])
     page = meter_page.summary("home", meter, usage, price=2)
     totals = page.data.set_index("appliance")
     half_width = 2 * (0.02 + 0.2 * ranges.SPREAD_SHARE + ranges.SPREAD_KWH_PER_DAY / 12)
     assert totals.loc["fridge", ["kwh_low", "kwh_high"]].tolist() == pytest.approx([0.2 - half_width, 0.2 + half_width])
     assert totals.loc["kettle", ["kwh_low", "kwh_high"]].tolist() == pytest.approx([0, 2]), "The total caps a range."
     assert totals["kwh_low"].dropna().index.tolist() == NINE[:6]
-    assert totals["kwh"][["washing_machine", "always_on", "residual"]].tolist() == pytest.approx([0.008, 0.3, 0.092])
+    assert totals["kwh"][["washing_machine", "always_on", "residual"]].tolist() == pytest.approx([0.008, 0.3, 0.052])
 
     assert page.sheets[1].rows[1:] == [
         ["kettle", "0.4", "0.0 to 2.0", "20%", "1", "0.8"],
-        ["car_charger (unproven)", "1.00", "–", "50%", "1", "2.00"],
+        ["car_charger (unproven)", "1.0", "–", "52%", "1", "2.1"],
         ["always_on (base load)", "0.30", "–", "15%", "–", "0.60"],
-        ["residual (all else)", "0.10", "–", "5%", "–", "0.20"],
+        ["residual (all else)", "0.06", "–", "3%", "–", "0.12"],
         ["total", "2.00", "–", "100%", "–", "4.00"],
     ]
     missing, meaning, unproven = page.notes[-3:]
@@ -110,7 +110,7 @@ def test_the_table_gives_ranges_marks_simulation_and_names_what_was_not_found(ni
     html = meter_page.html(page, meter, usage, price=2)
     drawn = json.loads(re.search(r"const data = (.*);", html)[1])
     assert drawn["names"] == ["always_on", "fridge", "kettle", "car_charger", "residual"] and "0.0 to 2.0" in html
-    assert drawn["days"] == [["2015-01-14", 2, 0.3, 0.2, 0.4, 1, 0.1]]
+    assert drawn["days"] == [["2015-01-14", 2, 0.3, 0.2, 0.4, 1.04, 0.06]]
 
 
 def test_eleven_parts_have_eleven_colours(nine):
