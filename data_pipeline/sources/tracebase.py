@@ -20,7 +20,8 @@ CREDIT = (
 )
 
 _FILE_NAME = re.compile(r".*?(_(?P<id>[0-9A-F]{6}))?_\d{4}\.\d\d\.\d\d\.csv")
-_ROW = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d; *\d+; *\d+")
+# A row is a time and two numbers. A spreadsheet may have saved it with another separator, or with quotes.
+_ROW = re.compile(r'"?\d\d/\d\d/\d{4} \d\d:\d\d:\d\d(["\s;,]+[\d.eE+]+){2}')
 _SURVEYED_LINES = 10
 # The times are kept as the clock showed them, because only their differences matter.
 _READING = Reading(dates="day-first", timezone="UTC", unit="W")
