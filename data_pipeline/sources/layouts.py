@@ -17,11 +17,12 @@ import pyarrow as pa
 import pyarrow.csv
 from jaxtyping import Int
 
+from data_pipeline.conversions import DAY_S
 from data_pipeline.errors import InputError
 from data_pipeline.files import cache_folder, is_new_or_empty
+from data_pipeline.simulation.household import Household
 from data_pipeline.sources import channels, refit
 from data_pipeline.sources.house import SIMULATED_MARKER
-from data_pipeline.sources.simulator import DAY_S, Household
 from data_pipeline.wiring import REDD_CHANNELS, REFIT_HOUSES, REFIT_PLUGS, UKDALE_CHANNELS
 
 MAX_DAYS = 36_500
@@ -180,7 +181,7 @@ def write(
 
 def embedded() -> Path:
     """Return the folder of the default data: four days of five simulated houses, which are written on first use."""
-    folder = cache_folder() / "simulated-1"
+    folder = cache_folder() / "simulated-2"
     unfinished = cache_folder() / "simulating"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder.with_suffix(".lock")):

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from data_pipeline.simulation.household import Household
 from data_pipeline.sources import layouts
-from data_pipeline.sources.simulator import Household
 from tests.benchmarks.timing import nilm, python, race, row
 
 IMPORTS = "import sys, jax, flax.linen, pandas as pd"
