@@ -103,12 +103,17 @@ class Windows:
         """The first row of each window."""
 
     def _labelled_starts(self, stride: int) -> Int[np.ndarray, "windows"]:
-        """Return the first row of every window whose span holds a known appliance."""
+        """Return the first row of every window whose span holds a known appliance, or of all if none does.
+
+        Houses that meter no target still give augmentation its backgrounds.
+        """
         first_starts, counts = count_windows(self._segments, self.geometry, stride, self._pad)
         segment = np.repeat(np.arange(len(counts)), counts)
         starts = first_starts[segment] + ranges(counts) * stride
 
         is_labelled = ~np.isnan(self._appliance_w).all(axis=1)
+        if not is_labelled.any():
+            return starts
         labelled_before = np.r_[0, np.cumsum(is_labelled)]
         span_start = starts + self.geometry.before
         span_end = np.minimum(span_start + self.geometry.span, self._segments[segment, 1])

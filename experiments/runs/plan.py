@@ -88,7 +88,7 @@ class Plan:
     def windows(self, split: str, task: Task) -> Windows:
         """The windows of "train" or "val" for a task, which is the plan's own or its pre-training task."""
         traces = self.traces.read() if self.traces and split == "train" else ()
-        return windowing.labelled_windows(task, self.splits[split], split, traces)
+        return windowing.labelled_windows(task, self.splits[split], split, traces, self.config.fridges)
 
     def without_samples(self) -> Self:
         """The plan without its splits, which may fill gigabytes, so that many plans can wait for their turn."""

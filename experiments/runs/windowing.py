@@ -1,11 +1,11 @@
 """From a split's recordings to the labelled windows that a task trains or validates on."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from data_pipeline.augmentation import Augmented
+from data_pipeline.choices import Fridges
 from data_pipeline.conversions import HOUR_S
 from data_pipeline.errors import InputError
 from data_pipeline.labels import label
@@ -14,7 +14,9 @@ from data_pipeline.windows import Geometry, Windows
 from experiments.engine.task import Task
 
 
-def labelled_windows(task: Task, parts: Sequence[Recording], split: str, traces: Sequence[Recording] = ()) -> Windows:
+def labelled_windows(
+    task: Task, parts: Sequence[Recording], split: str, traces: Sequence[Recording] = (), fridges: Fridges = "one"
+) -> Windows:
     """The windows of a split. Only "train" is augmented, and with loads from its own houses and from `traces`."""
     recipe, geometry = task.recipe, task.training_geometry
     labelled = [label(part, task.scaling.thresholds_w, recipe.labels) for part in parts]
@@ -22,17 +24,12 @@ def labelled_windows(task: Task, parts: Sequence[Recording], split: str, traces:
     stride = geometry.span * recipe.val_stride if split == "val" else recipe.stride
     windows: Windows
     if split == "train" and recipe.augmentation != "none":
-        with_traces: dict[str, Any] = {"traces": traces} if traces else {}
+        thresholds_w = task.scaling.threshold_w
         windows = Augmented(
-            labelled, geometry, stride, recipe.padded, recipe.augmentation, task.scaling.threshold_w, **with_traces
+            labelled, geometry, stride, recipe.padded, recipe.augmentation, thresholds_w, traces, recipe.labels, fridges
         )
     else:
         windows = Windows(labelled, geometry, stride, recipe.padded)
-    if len(windows) == 0 and not any(part.metered() for part in parts):
-        raise InputError(
-            f"No --{split} house meters {' or '.join(task.scaling.appliances)}, so there is no window to start from. "
-            "Add an appliance that they meter to --appliances."
-        )
     if len(windows) == 0:
         raise _too_short(geometry, parts[0].period_s, split)
     return windows

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from data_pipeline.loads import invented_loads
 
 from data_pipeline.augmentation import Augmented
 from data_pipeline.labels import label
-from data_pipeline.loads import invented_loads
 from data_pipeline.windows import Geometry, Windows
 from tests.making import recording
 
