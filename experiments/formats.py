@@ -6,6 +6,7 @@
 | 2 | 0.2.0 | The settings `augmentation` and `precision` |
 | 3 | 0.3.0 | Checksums, a model's notes, and RAPC-Net's `output_activation` and `loss_units` |
 | 4 | 0.4.0 | The kinds of notes, `fused_attention`, and the arrays' names in `experiments.engine.migrations` |
+| 5 | 0.5.0 | Four settings of RAPC-Dense, plug traces and their credits, and a model's ranges and adaptation |
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from typing import Any
 
 from data_pipeline.errors import InputError
 
-FORMAT = 4
+FORMAT = 5
 FIRST_WITH_CHECKSUM = 3
 
 
@@ -39,6 +40,10 @@ ADDED_SETTINGS = (
     AddedSetting(3, "output_activation", "softplus", model="rapc"),
     AddedSetting(3, "loss_units", "watts", model="rapc"),
     AddedSetting(4, "fused_attention", False, model=("gru-bert", "bigru-bert", "bert4nilm", "electricity")),
+    AddedSetting(5, "weighs_appliances", False, model="rapc-dense"),
+    AddedSetting(5, "sees_base_load", False, model="rapc-dense"),
+    AddedSetting(5, "two_levels", False, model="rapc-dense"),
+    AddedSetting(5, "on_probability", 0.5, model="rapc-dense"),
 )
 # Up to format 3 these were whole numbers.
 FORMERLY_WHOLE = ("dropout_percent",)

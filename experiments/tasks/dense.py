@@ -19,7 +19,7 @@ from experiments.engine.task import Task
 from experiments.engine.types import Outputs, Variables
 from experiments.tasks.checks import PERCENT, check_dropout
 from rapc.dense import losses
-from rapc.dense.model import DenseNet
+from rapc.dense.model import HEADS, DenseNet
 from rapc.dense.sharing import share
 
 MAX_LOOK_AHEAD_S = 3600
@@ -31,6 +31,8 @@ PREDICTED_STEPS = 4
 TRAINING_STEPS = 32
 # A running appliance asks for a little more than its threshold, so that it still counts as ON if it has to share.
 THRESHOLD_MARGIN = 1.02
+# In the loss, the appliances that run for minutes count for more, and those that run for hours count for less.
+APPLIANCE_WEIGHTS = {"microwave": 4.0, "kettle": 4.0, "fridge": 0.7, "car_charger": 0.5, "heating_cooling": 0.4}
 
 NEWTON_SCHULZ_STEPS = 4
 ADAM_B2 = 0.99
@@ -92,7 +94,7 @@ class DenseRecipe(Recipe):
         return replace(self, augmentation="gentle", epochs=FINE_TUNING_EPOCHS)
 
     def load_pretrained(self, task: Task, fresh: Variables, pretrained: Variables) -> Variables:
-        """All earlier weights. In the two heads, an appliance that the earlier model lacks gets fresh ones."""
+        """All earlier weights. In the heads, an appliance that the earlier model lacks gets fresh ones."""
         columns = jnp.asarray(pretrained["appliance_index"])
 
         def merge(new: Array, old: Array) -> Array:
@@ -103,7 +105,7 @@ class DenseRecipe(Recipe):
             return jnp.where(is_known, old_columns, new_columns).reshape(new.shape)
 
         params = pretrained["params"]
-        heads = {name: jax.tree.map(merge, fresh["params"][name], params[name]) for name in ("state", "level")}
+        heads = {name: jax.tree.map(merge, fresh["params"][name], params[name]) for name in HEADS if name in params}
         return {"params": params | heads}
 
 
@@ -120,6 +122,14 @@ class RapcDense(Task):
     """The rate of dropout at the coarsest level."""
     lambda_level: float = 1.0
     """The weight of the error in a running appliance's power, beside the cross-entropy of its state."""
+    weighs_appliances: bool = True
+    """Whether appliances that run briefly, such as a kettle, count for more in the loss."""
+    sees_base_load: bool = True
+    """Whether the network is also given the base load, which shows loads that run for many hours."""
+    two_levels: bool = True
+    """Whether a running appliance chooses between a low level and a high one, which is read off the aggregate."""
+    on_probability: float = 0.4
+    """An appliance is taken to run where its probability is above this. It does not change the training."""
 
     windows_per_chunk = 128
 
@@ -141,9 +151,15 @@ class RapcDense(Task):
             strides = (1, STRIDE, STRIDE, STRIDE)
         else:
             strides = (STRIDE, STRIDE, STRIDE)
-        dropout_rate = self.dropout_percent / PERCENT
         return DenseNet(
-            len(self.scaling.appliances), strides, self.width, look_ahead, dropout_rate, self.execution.dtype
+            appliances=len(self.scaling.appliances),
+            strides=strides,
+            width=self.width,
+            look_ahead=look_ahead,
+            dropout=self.dropout_percent / PERCENT,
+            dtype=self.execution.dtype,
+            sees_base_load=self.sees_base_load,
+            two_levels=self.two_levels,
         )
 
     @property
@@ -168,20 +184,29 @@ class RapcDense(Task):
     def estimate(self, outputs: Outputs, window_w: Float[Array, "batch time"]) -> Outputs:
         span = slice(self.geometry.before, window_w.shape[1] - self.geometry.after)
         least_w = THRESHOLD_MARGIN * self._running_w()
-        return share(window_w[:, span], outputs["state"][:, span], outputs["level_w"][:, span], least_w)
+        state, level_w = outputs["state"][:, span], outputs["level_w"][:, span]
+        return share(window_w[:, span], state, level_w, least_w, self.on_probability)
 
     def terms(self, outputs: Outputs, targets: Targets) -> dict[str, Float[Array, ""]]:
         """Each term is summed over the metered appliances, and averaged over the samples."""
         running = targets.appliance_w >= self._running_w()
+        weight = targets.known * self._appliance_weights()
         # The losses are elementwise, and XLA vectorises them badly if the last axis is the short one of appliances.
-        running, true_w, known = running.ravel(), targets.appliance_w.ravel(), targets.known.ravel()
-        state_loss = losses.state(outputs["state"].ravel(), running)
-        level_loss = losses.level(outputs["level_w"].ravel(), true_w, running)
+        flat, running, true_w, weight = jax.tree.map(jnp.ravel, (outputs, running, targets.appliance_w, weight))
+        state_loss = losses.state(flat["state"], running)
+        if self.two_levels:
+            level_loss = losses.two_levels(flat["high"], flat["low_w"], flat["high_w"], true_w, running)
+        else:
+            level_loss = losses.level(flat["level_w"], true_w, running)
         samples = targets.aggregate_w.size
         return {
-            "state": (known * state_loss).sum() / samples,
-            "level": self.lambda_level * (known * level_loss).sum() / samples,
+            "state": (weight * state_loss).sum() / samples,
+            "level": self.lambda_level * (weight * level_loss).sum() / samples,
         }
+
+    def _appliance_weights(self) -> Float[Array, "1 1 appliances"]:
+        weights = APPLIANCE_WEIGHTS if self.weighs_appliances else {}
+        return jnp.array([weights.get(name, 1.0) for name in self.scaling.appliances])[None, None]
 
     def _running_w(self) -> Float[Array, "1 1 appliances"]:
         """The power from which each appliance counts as running, which may be under its threshold for scoring."""

@@ -13,6 +13,7 @@ LOG_EXCESS_SCALE = 2
 STEP_SCALE_W = 500
 STEP_KNEE_W = 20
 LOG_STEP_SCALE = 1.5
+BASE_LOAD_KNEE_W = 500
 
 # `rolling_min` takes the minimum of this many values in each of its passes.
 PASS_SIZE = 4
@@ -75,3 +76,8 @@ def features(
         signed_log(step_w, STEP_KNEE_W) / LOG_STEP_SCALE,
     ]
     return jnp.stack(channels, axis=-1)
+
+
+def base_load_feature(base_load_w: Float[Array, "batch time"]) -> Float[Array, "batch time 1"]:
+    """log(1 + base load / knee), with no unit."""
+    return signed_log(base_load_w, BASE_LOAD_KNEE_W)[..., None]

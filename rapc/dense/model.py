@@ -8,7 +8,7 @@ from jax import Array
 from jax.typing import DTypeLike
 from jaxtyping import Float, ScalarLike
 
-from rapc.dense.features import delay, excess, features
+from rapc.dense.features import base_load_feature, delay, excess, features
 from rapc.dense.layers import RELU_GAIN, Stage, conv1d, fold, rms_norm, unfold
 
 # The dilations of the blocks at the finest level and on the way down, on the way up, and at the coarsest level.
@@ -18,6 +18,8 @@ COARSE_DILATIONS = (1, 2, 4, 8)
 # The base load is taken over this many time steps of the coarsest level.
 BASE_LOAD_STEPS = 16
 MAX_INPUT_W = 1e5
+# The layers that give each appliance's outputs. A network of one level has only the first two.
+HEADS = ("state", "level", "high", "gate")
 
 UNFOLD_GAIN = 0.5
 HEAD_GAIN = 0.02
@@ -25,12 +27,17 @@ HEAD_GAIN = 0.02
 INITIAL_LOGIT = -2
 INITIAL_LEVEL_W = 300
 MAX_LOG_LEVEL = 5
+# The high level can take a little more than the whole excess, so that taking all of it needs no infinite logit.
+MAX_EXCESS_SHARE = 1.1
 
 
 class DenseNet(nn.Module):
     """From the aggregate in watts to each appliance's `state` and `level_w`, at every sample.
 
     The state is the logit that the appliance runs, and the level is its power in watts if it does.
+
+    With `two_levels`, a running appliance is either low, as when only its motor turns, or high, as when it heats. The
+    network then also gives the logit `high`, and the levels `low_w` and `high_w`, of which `level_w` is the likelier.
     """
 
     appliances: int
@@ -43,6 +50,9 @@ class DenseNet(nn.Module):
     dropout: ScalarLike = 0.1
     dtype: DTypeLike = jnp.float32
     """Of the activations. The features are computed in float32, because they are differences of large values."""
+    sees_base_load: bool = True
+    """Whether the base load is an input. A load that runs for many hours shows in nothing else."""
+    two_levels: bool = True
 
     @property
     def causal(self) -> bool:
@@ -87,7 +97,10 @@ class DenseNet(nn.Module):
         aggregate_w = jnp.clip(aggregate_w, 0, MAX_INPUT_W)
         aggregate_w = jnp.pad(aggregate_w, [(0, 0), (0, padding)], "edge")
 
-        x = features(aggregate_w, excess(aggregate_w, self.base_load_samples, self.causal))
+        excess_w = excess(aggregate_w, self.base_load_samples, self.causal)
+        x = features(aggregate_w, excess_w)
+        if self.sees_base_load:
+            x = jnp.concatenate([x, base_load_feature(aggregate_w - excess_w)], axis=-1)
         if lag:
             x = jnp.concatenate([x, delay(x, lag)], axis=-1)
         x = fold(x.astype(self.dtype), first_stride)
@@ -101,7 +114,14 @@ class DenseNet(nn.Module):
 
         state = head("state") + INITIAL_LOGIT
         level_w = INITIAL_LEVEL_W * jnp.exp(jnp.minimum(head("level"), MAX_LOG_LEVEL))
-        return {"state": state, "level_w": level_w}
+        if not self.two_levels:
+            return {"state": state, "level_w": level_w}
+
+        # A heater is most of the excess while it runs, so its level is read off the aggregate, edges and all.
+        high = head("high")
+        high_w = level_w + MAX_EXCESS_SHARE * nn.sigmoid(head("gate")) * excess_w[:, :time, None]
+        likelier_w = jnp.where(high > 0, high_w, level_w)
+        return {"state": state, "level_w": likelier_w, "high": high, "low_w": level_w, "high_w": high_w}
 
     def _u_net(self, x: Float[Array, "batch steps width"], train: bool) -> Float[Array, "batch steps width"]:
         """Down to the coarsest level and up again, with a skip connection at each level between."""
