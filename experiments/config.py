@@ -49,7 +49,7 @@ class TrainingFlags(Config):
     traces: Paths = ()
     """Folders of plug traces that augmentation draws on: Tracebase, ECO, or your own tables as KIND/FILE."""
     appliances: Names = ()
-    """What to predict. By default, all that the training houses meter."""
+    """What to predict. By default, all that the training houses meter. RAPC-Dense also learns simulated ones."""
     seeds: Integers = (0, 1, 2)
     """One model is trained per seed, all in the same compiled step."""
     epochs: int | None = None
@@ -57,7 +57,7 @@ class TrainingFlags(Config):
     settings: Settings = field(default_factory=dict)
     """Any of the model's settings, such as learning_rate=1e-3 or steps_per_epoch=100."""
     thresholds: Thresholds = field(default_factory=dict)
-    """The power at which an appliance counts as ON. By default the papers' values, or else 20 W."""
+    """The power at which an appliance counts as ON. By default each known appliance's own, or else 20 W."""
     period_s: float | None = None
     """Seconds between samples. By default, that of the first training house's data set."""
     labels: Labels = "raw"
@@ -259,6 +259,10 @@ class Disaggregate(Config):
     model: TrainedRun = None
     appliances: Names = ()
     """The appliances that the home has. By default, all that the model knows are looked for."""
+    adapt: bool = True
+    """Fit the shipped weights to this home first, if the file holds two weeks or more. It takes up to half a minute."""
+    save_model: OptionalPath = None
+    """A new folder for the adapted weights, which --model then takes, also in `nilm stream`."""
     causal: bool = False
     """Use the weights that look only a minute ahead, as `nilm stream` does."""
     probabilities: bool = False
@@ -281,9 +285,13 @@ class Weights(Config):
     """Train the sets of weights that ship with the package."""
 
     data: Paths
-    """The folders of REFIT and UK-DALE."""
+    """The folders of REFIT and UK-DALE, and any tables of the houses in --val and --leave-out."""
     out: OnePath
     """The folder for the sets, which --model and --fine-tune accept."""
+    traces: Paths = ()
+    """Folders of plug traces to train on too."""
+    val: Houses = ()
+    """Houses that are not trained on, and that calibrate the energy's ranges. Without any, there are no ranges."""
     leave_out: Houses = ()
     """Houses to score and not to train on."""
     sets: Names = ()

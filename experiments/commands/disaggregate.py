@@ -20,7 +20,7 @@ from data_pipeline.notes import Note, kinds_of
 from data_pipeline.progress import Progress, silent
 from experiments.cluster import each_of
 from experiments.config import Disaggregate
-from experiments.homes import output
+from experiments.homes import adapting, output
 from experiments.homes.breakdown import check_appliances
 from experiments.homes.meter import Meter
 from experiments.homes.output_check import check_out
@@ -51,6 +51,10 @@ def _one_file(config: Disaggregate, file: Path, out: Path, progress: Progress) -
     """Writes one meter's estimates to `out`, and its report if one is asked for. Returns its totals."""
     meter = Meter.open(file, config.reading, config.model, config.causal, config.appliances)
     _check_probabilities(meter, config.probabilities)
+    if config.save_model:
+        meter = adapting.adapt_and_save(meter, config.model, Path(config.save_model), progress)
+    elif config.adapt:
+        meter = adapting.adapt_if_it_gains(meter, progress)
     usage = Usage(meter, detailed=config.report is not None)
     output.write(out, _estimate_and_add_up(meter, usage, config.probabilities, progress))
     page = meter_page.summary(path_text(file.name), meter, usage, config.price)
@@ -105,6 +109,14 @@ def _each_file(config: Disaggregate, files: list[Path], out: Path, progress: Pro
     return _combined_page(pages, errors)
 
 
+def _check_save_model(config: Disaggregate, files: list[Path]) -> None:
+    if len(files) > 1:
+        raise InputError("--save-model adapts the weights to one home. Give one file at a time with it.")
+    if config.causal or not config.adapt:
+        raise InputError("--save-model saves adapted weights, causal ones included. Leave --causal and --no-adapt out.")
+    adapting.check_can_save(config.model, Path(str(config.save_model)))
+
+
 def _disaggregate_files(config: Disaggregate, progress: Progress) -> Page:
     files = list(dict.fromkeys(map(Path, config.files)))
     out = Path(config.out)
@@ -118,6 +130,9 @@ def _disaggregate_files(config: Disaggregate, progress: Progress) -> Page:
             raise InputError("--report describes one meter. Give one file at a time with it.")
         check_html_out(Path(config.report), "--report")
     check_appliances(config.model, config.appliances)
+
+    if config.save_model:
+        _check_save_model(config, files)
 
     if len(files) == 1 and config.cluster is None:
         return _one_file(config, files[0], out, progress)
@@ -136,10 +151,12 @@ def _energy_attrs(usage: Usage) -> dict[str, Any]:
 
 def _disaggregate_frame(
     table: pd.DataFrame | pd.Series | str | Path,
+    progress: Progress,
     model: str | Path | None = None,
     causal: bool = False,
     probabilities: bool = False,
     appliances: str | Sequence[str] = (),
+    adapt: bool = True,
     **reading_flags: Any,
 ) -> pd.DataFrame:
     source = Path(table) if isinstance(table, str) else table
@@ -148,11 +165,13 @@ def _disaggregate_frame(
     check_appliances(model_path, names)
     meter = Meter.open(source, Reading(**reading_flags), model_path, causal, names)
     _check_probabilities(meter, probabilities)
+    if adapt:
+        meter = adapting.adapt_if_it_gains(meter, progress)
     for note in meter.notes:
         log.warning(note)
 
     usage = Usage(meter, detailed=False)
-    estimates = pa.concat_tables(_estimate_and_add_up(meter, usage, probabilities, silent))
+    estimates = pa.concat_tables(_estimate_and_add_up(meter, usage, probabilities, progress))
     frame = estimates.to_pandas().set_index("timestamp").astype(np.float32)
     frame.attrs = {"period_s": meter.recording.period_s, "understood": meter.understood, "notes": meter.notes}
     frame.attrs |= _energy_attrs(usage)
@@ -171,4 +190,4 @@ def disaggregate(source: Disaggregate | pd.DataFrame | pd.Series, progress: Prog
     """
     if isinstance(source, Disaggregate):
         return _disaggregate_files(source, progress, **flags)
-    return _disaggregate_frame(source, **flags)
+    return _disaggregate_frame(source, progress, **flags)

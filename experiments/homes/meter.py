@@ -101,6 +101,8 @@ def _resample(readings: Readings, period_s: float) -> tuple[Recording, np.ndarra
 def _describe_weights(model: Model, model_path: Path | None, causal: bool) -> str:
     origin = "shipped" if model_path is None else path_text(model_path)
     description = f"{origin}: {model.name} at {model.task.scaling.period_s:g} s"
+    if model.adapted:
+        description += ", adapted to a home"
     return f"{description}, causal" if causal else description
 
 
@@ -167,10 +169,14 @@ class Meter:
         understood = readings.understood | {"Weights": _describe_weights(model, model_path, causal)}
         return cls(recording, measured, model, chosen, readings.zone, readings.zone_name, understood, notes)
 
+    @property
+    def is_causal(self) -> bool:
+        """Whether the model looks only a little ahead, so that its estimates must equal those of a stream."""
+        return self.model.task.settings().get("look_ahead_s") is not None
+
     def _base_load(self) -> BaseLoad:
         """A base load that looks ahead over the first day, unless the model is causal and so must equal a stream."""
-        is_causal = self.model.task.settings().get("look_ahead_s") is not None
-        if is_causal:
+        if self.is_causal:
             return BaseLoad()
         first_day = np.flatnonzero(self.measured[: round(DAY_S / self.recording.period_s)])
         return BaseLoad(level_of_day_w(self.recording.time_ms[first_day], self.recording.aggregate_w[first_day]))

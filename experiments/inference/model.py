@@ -1,7 +1,7 @@
 """A trained model: its task, its members and their best weights."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -19,7 +19,7 @@ from data_pipeline.recording import Recording
 from data_pipeline.scaling import Scaling
 from experiments.cpu_tuning import default_members_at_once
 from experiments.engine import checkpoints, migrations
-from experiments.engine.forward import Forward, HostOutputs, Weights
+from experiments.engine.forward import Forward, HostOutputs, Weights, concatenate
 from experiments.engine.members import Member, stack, take
 from experiments.engine.task import Task
 from experiments.engine.types import Variables
@@ -58,6 +58,8 @@ class Model:
     """What `experiments.inference.ranges` calibrated on houses that the model did not train on, if it did."""
     for_any_home: bool = False
     """Whether it was made for homes that it has not seen, as a library's sets are. Such a model gets `always_on`."""
+    adapted: bool = False
+    """Whether `experiments.inference.adaptation` has fitted the model to one home."""
 
     def save(self, path: str | Path) -> None:
         """Write a checkpoint. Only an earlier checkpoint is ever replaced."""
@@ -73,6 +75,7 @@ class Model:
             "dead_notes": self.dead_notes,
             "only_simulated": list(self.only_simulated),
             "range_scale": self.range_scale,
+            "adapted": self.adapted,
             "for_any_home": self.for_any_home,
         }
         checkpoints.save(path, self.variables, metadata)
@@ -110,6 +113,7 @@ class Model:
             stored_variables=unflatten_dict(arrays, sep="/"),
             only_simulated=metadata.get("only_simulated", ()),
             range_scale=metadata.get("range_scale"),
+            adapted=metadata.get("adapted", False),
             for_any_home=metadata.get("for_any_home", False),
         )
 
@@ -155,6 +159,17 @@ class Model:
             if not is_predicted.all():
                 by_row = take(by_row, (slice(None), np.flatnonzero(is_predicted)))
             yield rows, by_row
+
+    def mean_estimates(self, recording: Recording) -> HostOutputs:
+        """Every output for every row of a recording, [rows, ...], as the mean over the members."""
+        blocks = [jax.tree.map(lambda values: values.mean(axis=0), outputs) for _, outputs in self.estimates(recording)]
+        return concatenate(blocks, axis=0)
+
+    def with_variables(self, variables: Variables, **changes: Any) -> Self:
+        """The model with other weights and any `changes` to its metadata. It shares the compiled prediction."""
+        model = replace(self, variables=variables, stored_variables=variables, **changes)
+        vars(model)["forward"] = self.forward
+        return model
 
     def predict(
         self, recordings: Sequence[Recording], pad: bool = True, progress: Progress = silent, as_published: bool = False

@@ -60,7 +60,7 @@ def set_period_s(period_s: float, finest_s: float = 0) -> float:
     return SLOW_S if is_too_coarse or period_s > DRIFT * MAX_HELD_S else FAST_S
 
 
-def _set_name(period_s: float, causal: bool) -> str:
+def set_name(period_s: float, causal: bool) -> str:
     """The name of the set for readings that come every `period_s`."""
     wanted = WeightSet(set_period_s(period_s), causal)
     return next(name for name, weight_set in SETS.items() if weight_set == wanted)
@@ -74,7 +74,10 @@ def locate(path: Path | None, period_s: float, causal: bool = False) -> Path:
     """
     path = FOLDER if path is None else Path(path)
     if is_library(path):
-        path = path / _set_name(period_s, causal)
+        name = set_name(period_s, causal)
+        if not (path / name).exists():
+            raise InputError(f"{path} has no set {name}, which these readings need. Choose other weights for them.")
+        path = path / name
     elif causal:
         raise InputError("--causal chooses among sets of weights. A run is causal if it was trained with look_ahead_s.")
     if not path.exists():
@@ -108,7 +111,7 @@ def knows_held_readings(path: Path | None, model: Model) -> bool:
 
 def notes(path: Path | None, model: Model) -> list[str]:
     """What a reader of the estimates must be told about this model, which was opened from `path`."""
-    if path is None:
+    if path is None or model.adapted:
         return [_SHIPPED_NOTE]
     run_notes = Run(path).metadata.model_notes if is_run_folder(Path(path)) else []
     dead_notes = model.dead_notes or []

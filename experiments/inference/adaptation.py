@@ -1,0 +1,103 @@
+"""Adapts a model to one home from its aggregate alone, by self-training.
+
+The model labels the activations that it is sure of. Training on those, moved to other times of the same home, teaches
+it what this home's appliances look like, and so it finds more of their other uses.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from data_pipeline.augmentation import Augmented
+from data_pipeline.choices import Fridges
+from data_pipeline.conversions import DAY_S, WATT_SECONDS_PER_KWH
+from data_pipeline.labels import label
+from data_pipeline.progress import Progress, silent
+from data_pipeline.recording import Recording
+from experiments.engine.forward import HostOutputs
+from experiments.engine.state import RUNNING
+from experiments.engine.trainer import Trainer
+from experiments.inference import ranges
+from experiments.inference.model import Model
+from experiments.inference.pseudo_labels import pseudo_labelled
+
+# A shorter recording holds too few washes to gain from, so it is not adapted to. A fortnight with gaps is enough.
+MIN_DAYS = 13
+# A longer recording gives this many weeks, evenly spread, so the time taken does not depend on its length.
+MAX_WEEKS = 9
+WEEK_S = 7 * DAY_S
+SETTINGS = {"epochs": 1, "steps_per_epoch": 400, "batch_size": 8, "learning_rate": 1.5e-3}
+
+
+def _sample_of_weeks(home: Recording) -> Recording:
+    """At most `MAX_WEEKS` of the home's aggregate, without its name or any plugs' readings."""
+    week_samples = round(WEEK_S / home.period_s)
+    if len(home) > MAX_WEEKS * week_samples:
+        first_rows = np.linspace(0, len(home) - week_samples, MAX_WEEKS).astype(np.int64)
+        home = home.rows(np.add.outer(first_rows, np.arange(week_samples)).ravel())
+    return replace(home.with_appliances(()), house="")
+
+
+def _spreads_kwh(estimates: HostOutputs, home: Recording) -> Float[np.ndarray, "appliances"]:
+    kwh, doubt_kwh = (
+        estimates[name].sum(axis=0, dtype=np.float64) * home.period_s / WATT_SECONDS_PER_KWH
+        for name in ("appliances", "doubt")
+    )
+    return ranges.spread_kwh(kwh, doubt_kwh, home.days)
+
+
+def adapt(
+    model: Model,
+    home: Recording,
+    present: Collection[str] | None = None,
+    teacher: Model | None = None,
+    fridges: Fridges = "all",
+    progress: Progress = silent,
+) -> Model:
+    """A copy of a RAPC-Dense model that has trained on this home. The same home always gives the same weights.
+
+    Args:
+        model: The model to start from.
+        home: The readings, at the model's period. Only their aggregate is used.
+        present: The appliances that the home has, if the user said so.
+        teacher: The model that gives the labels, by default `model` itself. A causal model learns more from one that
+            sees ahead.
+        fridges: What the model's `fridge` stands for.
+        progress: Shows the training steps.
+    """
+    task = model.task.with_settings(SETTINGS)
+    thresholds_w = task.scaling.thresholds_w
+    with progress("Adapting to this home", task.recipe.steps_per_epoch) as advance:
+        home = _sample_of_weeks(home)
+        before = model.mean_estimates(home)
+        taught = before if teacher is None else teacher.mean_estimates(home)
+        labelled = label(pseudo_labelled(home, taught, thresholds_w, present or thresholds_w), thresholds_w, "raw")
+        windows = Augmented(
+            [labelled],
+            task.training_geometry,
+            stride=1,
+            pad=True,
+            kind="gentle",
+            thresholds_w=task.scaling.threshold_w,
+            fridges=fridges,
+        )
+        # In a sweep, a member has a learning rate of its own.
+        rate = {"learning_rate": task.recipe.learning_rate}
+        members = [replace(member, hparams=member.hparams | rate) for member in model.members]
+        same_appliances = np.tile(np.arange(len(thresholds_w)), (len(members), 1))
+        trainer = Trainer(task, members, windows)
+        states = trainer.init_states(model.variables | {"appliance_index": same_appliances})
+        states, _ = trainer.train_epoch(states, epoch=1, advance=advance)
+    if (np.asarray(states.status) != RUNNING).any():
+        return model
+
+    adapted = model.with_variables(jax.device_get(states.variables))
+    range_scale = model.range_scale
+    if range_scale is not None:
+        # Self-training removes doubt faster than it removes error, so the ranges keep the width that was calibrated.
+        shrinkage = _spreads_kwh(before, home) / _spreads_kwh(adapted.mean_estimates(home), home)
+        range_scale *= max(float(shrinkage.mean()), 1)
+    return model.with_variables(adapted.variables, adapted=True, range_scale=range_scale)
