@@ -51,6 +51,19 @@ def test_sharing_by_hand():
     assert outputs["on"][0, 0] == pytest.approx(1 / (1 + np.exp(-3)))
 
 
+def test_a_lower_probability_lets_more_run_and_doubt_is_the_chance_of_being_wrong():
+    state, level_w = jnp.log(jnp.array([[0.45 / 0.55, 0.1 / 0.9]])), jnp.array([[1000.0, 3000]])
+    outputs = SHARE(jnp.array([2000.0]), state, level_w, np.full((1, 2), 50.0), 0.4)
+    np.testing.assert_allclose(outputs["appliances"], [[1000, 0]])
+    np.testing.assert_allclose(outputs["doubt"], [[0.55 * 1000, 0.1 * 2000]], rtol=1e-5)
+
+
+def test_two_levels_by_hand():
+    high, low_w, high_w = jnp.log(jnp.full(3, 3.0)), jnp.full(3, 100.0), jnp.full(3, 2000.0)
+    loss = losses.two_levels(high, low_w, high_w, jnp.array([1800.0, 200, 0]), jnp.array([1, 1, 0]))
+    np.testing.assert_allclose(loss, [-np.log(0.75) + 0.2, -np.log(0.25) + 0.5, 0], rtol=1e-6)
+
+
 def test_the_network_is_feasible_on_wild_input():
     aggregate_w = np.random.default_rng(0).choice([1e-3, 1, 50, 3000, 1e5, 1e12], 3000).astype(np.float32)
     ((_, (watts,)),) = model(60, None).predict([recording(range(3000), aggregate_w, period_s=60)])
