@@ -1,6 +1,6 @@
-"""`nilm weights`: train the sets of weights that ship with the package."""
+"""`nilm weights`: train, calibrate and assess the sets of weights that ship with the package."""
 
-from collections.abc import Sequence
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,79 +8,71 @@ import jax
 import numpy as np
 import pandas as pd
 
-from data_pipeline import selection
 from data_pipeline.errors import InputError
+from data_pipeline.notes import without_repeats
 from data_pipeline.progress import Progress, silent
-from data_pipeline.sources import find_houses
-from data_pipeline.sources.house import House
-from experiments.commands.evaluate import evaluate
-from experiments.commands.train import train
-from experiments.config import Evaluate, Train, Weights
+from data_pipeline.sources import data_notes
+from experiments.assessment import calibration, sheets
+from experiments.assessment.scores import assess
+from experiments.config import Weights
 from experiments.engine import checkpoints
 from experiments.inference import shipped
 from experiments.inference.model import Model
 from experiments.reports.ownership import check_folder
-from experiments.reports.page import Page
-from experiments.reports.run_page import merged_notes
-from experiments.reports.sheet import metric_sheet, summarise, with_cells
-from experiments.runs.plan import plan
+from experiments.reports.page import Page, check_out
+from experiments.runs import seen, weight_sets
+from experiments.runs.plan import Plan, plan
+from experiments.runs.weight_sets import SetHouses
 from experiments.storage.run_folder import Run, check_same
+
+# This folder in `out` has each set's assessment under the set's name, so that processes for other sets can share it.
+ASSESSMENT = "assessment"
+
+log = logging.getLogger("nilmjax")
 
 
 def weights(config: Weights, progress: Progress = silent) -> Page:
-    """Train each set of weights, and write it to `out` in half precision.
+    """Train each set of weights, calibrate its ranges, write it to `out` in half precision, and assess it.
 
-    The page's `data` holds the scores on the houses that were left out.
+    The page's `data` holds every number of the assessments.
     """
     check_folder(config.out)
-    houses = find_houses(config.data)
-    _check_request(config, houses)
-    left_out = [selection.find_house(houses, spec)[0] for spec in config.leave_out]
-    training_houses = tuple(house.name for house in houses if house not in left_out)
-    train_configs = {name: _train_config(config, name, training_houses) for name in config.sets or shipped.SETS}
-
-    # Training takes hours, so every set's folders are checked before the first one trains.
-    for name, train_config in train_configs.items():
-        _check_replaceable(config.out / name)
-        if train_config.out.exists():
-            check_same(train_config.out, plan(train_config).identity())
-
-    evaluations: dict[tuple[str, str], Run] = {}
-    for name, train_config in train_configs.items():
-        run = train(train_config, progress)
-        _save_in_half_precision(run, config.out / name)
-        for dataset, test_houses in _names_by_dataset(left_out).items():
-            out = config.out / "runs" / f"{name}-on-{dataset}"
-            evaluations[name, dataset] = evaluate(Evaluate(run=run.path, test=tuple(test_houses), out=out), progress)
-
-    if not evaluations:
-        return Page("Weights", [f"Trained on {len(training_houses)} houses, with none left out to score."], sheets=[])
-    return _scores_page(evaluations)
-
-
-def _check_request(config: Weights, houses: Sequence[House]) -> None:
-    if not houses or any(house.dataset not in shipped.DATASETS for house in houses):
-        raise InputError("--data takes the folders of REFIT and UK-DALE, and no others.")
     for name in config.sets:
         if name not in shipped.SETS:
             raise InputError(f"There is no set {name}. Choose from: {', '.join(shipped.SETS)}.")
+    houses = SetHouses.find(config)
+    # Training takes hours, so every set is checked before the first one trains.
+    plans = {name: _checked_plan(config, name, houses) for name in dict.fromkeys(config.sets or shipped.SETS)}
 
-
-def _train_config(config: Weights, name: str, houses: tuple[str, ...]) -> Train:
-    """The run that trains one set."""
-    weight_set = shipped.SETS[name]
-    settings = config.settings
-    if weight_set.causal:
-        settings = {"look_ahead_s": shipped.LOOK_AHEAD_S} | settings
-    return Train(
-        model="rapc-dense",
-        data=config.data,
-        train=houses,
-        seeds=(0,),
-        period_s=weight_set.period_s,
-        settings=settings,
-        out=config.out / "runs" / name,
+    pages = []
+    for name, (planned, house_notes) in plans.items():
+        run = weight_sets.train_set(planned, progress)
+        model = _write_set(run, houses, config.out / name)
+        page = _assessment_page(name, model, houses, [*house_notes, *run.metadata.model_notes], progress)
+        page.save(config.out / ASSESSMENT, name)
+        pages.append(page)
+    return Page(
+        title="Weights",
+        notes=without_repeats([note for page in pages for note in page.notes]),
+        sheets=[sheet for page in pages for sheet in page.sheets],
+        data=pd.concat([page.data for page in pages], ignore_index=True),
     )
+
+
+def _checked_plan(config: Weights, name: str, houses: SetHouses) -> tuple[Plan, list[str]]:
+    """A set's plan without its samples, and the notes on the houses that it does not train on."""
+    _check_replaceable(config.out / name)
+    check_out(config.out / ASSESSMENT, name)
+    planned = plan(weight_sets.train_config(config, name, houses))
+    check_same(planned.config.out, weight_sets.without_val_in_identity(planned).identity())
+
+    period_s = planned.task.scaling.period_s
+    not_trained_on = houses.read_val(period_s) + houses.read_left_out(period_s)
+    # A table may hold the readings of a training house under another name.
+    copied_notes = seen.copied_notes({"train": planned.splits["train"], "val": [], "test": not_trained_on})
+    for note in copied_notes:
+        log.warning("%s Name that house in --val or --leave-out too.", note)
+    return planned.without_samples(), copied_notes + data_notes(houses.found, not_trained_on)
 
 
 def _check_replaceable(path: Path) -> None:
@@ -94,25 +86,31 @@ def _check_replaceable(path: Path) -> None:
     raise InputError(f"{path} holds something other than a set of weights. Choose another --out, or move it.")
 
 
-def _save_in_half_precision(run: Run, path: Path) -> None:
-    model = Model.load(run.path / "model")
+def _write_set(run: Run, houses: SetHouses, path: Path) -> Model:
+    """Round a run's weights to half precision, calibrate their ranges, and save them. Returns the set as it loads."""
+    trained = Model.load(run.path / "model")
+    half_precision = jax.tree.map(np.float16, trained.variables)
+    rounded = trained.with_variables(jax.tree.map(np.float32, half_precision))
+    range_scale = calibration.range_scale(rounded, houses.read_val(trained.task.scaling.period_s))
+    model = rounded.with_variables(rounded.variables, range_scale=range_scale, for_any_home=True)
     # Something may have been put there while the run trained.
     _check_replaceable(path)
-    replace(model, variables=jax.tree.map(np.float16, model.variables)).save(path)
+    replace(model, variables=half_precision).save(path)
+    return model
 
 
-def _names_by_dataset(houses: Sequence[House]) -> dict[str, list[str]]:
-    names: dict[str, list[str]] = {}
-    for house in houses:
-        names.setdefault(house.dataset, []).append(house.name)
-    return names
+def _assessment_page(name: str, model: Model, houses: SetHouses, run_notes: list[str], progress: Progress) -> Page:
+    """A set's assessment on the houses that are left out or, if there are none, on the validation houses."""
+    log.info("Assessing %s", name)
+    if houses.left_out:
+        read_homes, which_houses = houses.read_left_out, "the houses left out"
+    else:
+        read_homes, which_houses = houses.read_val, "the validation houses, which calibrated its ranges"
+    scores = assess(name, model, read_homes, progress)
 
-
-def _scores_page(evaluations: dict[tuple[str, str], Run]) -> Page:
-    """`evaluations` is keyed by the name of the set and that of the data set on which it was scored."""
-    frames = [run.metrics.assign(set=name, dataset=dataset) for (name, dataset), run in evaluations.items()]
-    scores = pd.concat(frames, ignore_index=True)
-    index = ["set", "dataset", "appliance", "model"]
-    sheet = metric_sheet("Houses left out", with_cells(summarise(scores, index)), index, ["mae", "f1", "sae"])
-    notes = merged_notes({f"{name} on {dataset}": run for (name, dataset), run in evaluations.items()})
-    return Page("Weights", notes, [sheet], data=scores)
+    if model.range_scale is None:
+        range_note = f"{name} has no ranges. They need --val houses that meter an appliance learnt from real readings."
+    else:
+        range_note = f"{name} has a range scale of {model.range_scale:.2f}, calibrated on {' '.join(houses.val)}."
+    notes = without_repeats([f"Trained on {len(houses.train)} houses.", range_note, *sheets.notes(scores), *run_notes])
+    return Page(f"The set {name}", notes, sheets.sheets(name, which_houses, scores), data=scores)

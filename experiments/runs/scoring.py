@@ -52,7 +52,7 @@ def predict(model: Model, parts: Sequence[Recording], labels: Labels, edges: Edg
     estimates = model.predict(parts, pad=edges == "pad", progress=progress, as_published=as_published)
     frames, watts_by_part = [], []
     for part, (rows, part_watts) in zip(parts, estimates, strict=True):
-        frames.append(_true_samples(part, rows, thresholds_w, labels))
+        frames.append(true_samples(part, rows, thresholds_w, labels))
         watts_by_part.append(part_watts)
 
     watts = np.concatenate(watts_by_part, axis=1)  # [members, samples, appliances]
@@ -64,7 +64,7 @@ def predict(model: Model, parts: Sequence[Recording], labels: Labels, edges: Edg
     return Predictions(pd.concat(frames, ignore_index=True), watts_by_member, thresholds_w, parts[0].period_s)
 
 
-def _true_samples(part: Recording, rows: np.ndarray, thresholds_w: dict[str, float], labels: Labels) -> pd.DataFrame:
+def true_samples(part: Recording, rows: np.ndarray, thresholds_w: dict[str, float], labels: Labels) -> pd.DataFrame:
     """The aggregate, and each appliance's true watts and ON label, at the rows that were predicted."""
     labelled = label(part, thresholds_w, labels)
     columns = {
