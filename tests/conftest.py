@@ -45,6 +45,14 @@ def refit(tmp_path_factory):
 
 
 @pytest.fixture
+def optimised_xla():
+    """XLA's optimisations, for a test that spends its time running and not compiling."""
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
+
+
+@pytest.fixture
 def nilm(capsys):
     """Runs a command line. Returns its exit code, stdout and stderr."""
 

@@ -57,7 +57,7 @@ MIXES: dict[Augmentation, Mix] = {
 
 # Loads are used this many times as often as in a real home, so that a window has more to learn from. Targets and other
 # loads gain alike, which keeps the odds between any two that look the same.
-_BUSYNESS = 2.0
+_BUSYNESS = 1.5
 # How busy one window is follows a gamma distribution of this shape.
 _BUSYNESS_SHAPE = 2.0
 # Uses that began this long before a window are counted too.
@@ -92,7 +92,7 @@ _BASE_LOAD_RANGE_W = (30, 700)
 # Every simulated home has a little noise from its electronics, and some homes of either kind have a lot.
 _NOISE_RANGE_W = (0.5, 12)
 _LOUD_NOISE_RANGE_W = (12, 220)
-_LOUD_NOISE_CHANCE = 0.15
+_LOUD_NOISE_CHANCE = 0.25
 
 
 class Composer:

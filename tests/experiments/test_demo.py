@@ -2,19 +2,8 @@
 
 from dataclasses import replace
 
-import jax
-import pytest
-
 import experiments
 from experiments.commands.demo import demo_config
-
-
-@pytest.fixture
-def optimised_xla():
-    """The other tests switch XLA's optimisations off, but this one spends its time running and not compiling."""
-    jax.config.update("jax_disable_most_optimizations", False)
-    yield
-    jax.config.update("jax_disable_most_optimizations", True)
 
 
 def test_the_demo_beats_always_off_in_an_unseen_house(optimised_xla, tmp_path, monkeypatch):

@@ -10,13 +10,22 @@ import pandas as pd
 import pytest
 
 import experiments
+from data_pipeline.augmentation import Augmented
 from data_pipeline.notes import NoteKind, kinds_of
+from data_pipeline.windows import Batch, Targets
 from experiments.formats import FORMAT
 from tests.formats.unfinished import make
 
 # gru-bert has two seeds, rapc has BatchNorm's statistics, rapc-dense has Muon's state, and electricity has a
 # finished pre-training stage.
-RUNS = [(1, "gru-bert"), (2, "rapc"), (3, "rapc-dense"), (3, "electricity"), (4, "gru-bert")]
+RUNS = [(1, "gru-bert"), (2, "rapc"), (3, "rapc-dense"), (3, "electricity"), (4, "gru-bert"), (5, "gru-bert")]
+
+
+def replay_recorded_batches(monkeypatch):
+    """Augmentation draws other windows since format 5, so the second epoch gets those that the release drew."""
+    with np.load(make.HERE / "dense_batches.npz") as arrays:
+        targets = Targets(arrays["window_w"], arrays["appliance_w"], arrays["on"], arrays["known"])
+    monkeypatch.setattr(Augmented, "batch", lambda *_: Batch(targets.aggregate_w, targets))
 
 
 def test_every_format_has_a_run():
@@ -30,6 +39,8 @@ def test_a_run_of_each_format_resumes(stored_format, model, nilm, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     make.write_home()
+    if model == "rapc-dense":
+        replay_recorded_batches(monkeypatch)
 
     code, _, errors = nilm(make.command(model))
     assert code == 0, errors
