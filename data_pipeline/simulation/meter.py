@@ -7,11 +7,14 @@ from jaxtyping import Float
 
 from data_pipeline.simulation.programme import Draws, Programme
 
-# The times between readings that meters have, and those of the slower ones, whose readings hold for several samples.
-READING_PERIODS_S = (1, 2, 5, 6, 8, 10, 15, 30, 60)
-SLOW_PERIOD_RANGE_S = (12, 32)
-SLOW_CHANCE = 0.2
-SPOT_CHANCE = 0.6
+# The times between the readings that make one sample. Those from `MIN_SPOT_S` on may be of one instant each.
+READING_PERIODS_S = (1, 2, 6, 8, 10, 15, 30, 60)
+MIN_SPOT_S = 6
+SPOT_CHANCE = 0.7
+# A slow logger keeps one value for several samples: their mean, or the first of them.
+HELD_CHANCE = 0.45
+HELD_PERIOD_CHANCES_S = {12: 1, 15: 1, 20: 2, 25: 1, 30: 4, 33: 1}
+HOLDS_FIRST_CHANCE = 0.3
 # A meter that only has a current clamp reads apparent power, to which motors add more than their watts.
 APPARENT_CHANCE = 0.35
 MAX_MOTOR_VAR_PER_W = 1.3
@@ -32,6 +35,10 @@ class Meter:
     """The time between two readings."""
     is_spot: bool = False
     """Whether a reading is the power at one instant, and not the mean since the last."""
+    held_s: float = 0
+    """The time between the values that its logger keeps, if that is longer than a sample."""
+    holds_first: bool = False
+    """Whether such a value is the first sample of its time, and not their mean."""
     motor_var_per_w: float = 0
     """The reactive power of a motor, for a meter that reads apparent power."""
     base_var: float = 0
@@ -46,15 +53,15 @@ class Meter:
     def draw(cls, draws: Draws, period_s: float) -> "Meter":
         """A random meter, of those that can give samples of this period."""
         periods_s = [reading_s for reading_s in READING_PERIODS_S if reading_s <= period_s]
-        reading_s: float = periods_s[draws.count(0, len(periods_s) - 1)]
-        if draws.chance(SLOW_CHANCE):
-            reading_s = max(draws.between(*SLOW_PERIOD_RANGE_S), reading_s)
+        reading_s = periods_s[draws.count(0, len(periods_s) - 1)]
         is_apparent = draws.chance(APPARENT_CHANCE)
         lag_s = draws.between(-MAX_LAG_S, MAX_LAG_S) if draws.chance(LAG_CHANCE) else 0
         return cls(
             period_s=period_s,
             reading_s=reading_s,
-            is_spot=draws.chance(SPOT_CHANCE) and reading_s > READING_PERIODS_S[1],
+            is_spot=draws.chance(SPOT_CHANCE) and reading_s >= MIN_SPOT_S,
+            held_s=draws.choose(HELD_PERIOD_CHANCES_S) if draws.chance(HELD_CHANCE) else 0,
+            holds_first=draws.chance(HOLDS_FIRST_CHANCE),
             motor_var_per_w=is_apparent * draws.between(0, MAX_MOTOR_VAR_PER_W),
             base_var=is_apparent * draws.between(0, MAX_BASE_VAR),
             rounding_w=draws.choose(ROUNDING_CHANCES),
@@ -79,14 +86,14 @@ class Meter:
         return np.interp(samples - self.lag_samples, samples, mains_w)
 
     def hold(self, watts: Float[np.ndarray, "*loads samples"]) -> Float[np.ndarray, "*loads samples"]:
-        """The samples that readings give if they are further apart than the samples are. Each holds until the next."""
-        samples_per_reading = self.reading_s / self.period_s
+        """The samples that a slow logger's values give, each of which holds until the next."""
+        samples_per_reading = self.held_s / self.period_s
         if samples_per_reading <= 1:
             return watts
         reading_of_sample = (np.arange(watts.shape[-1]) / samples_per_reading).astype(int)
         first_samples = np.flatnonzero(np.diff(reading_of_sample, prepend=-1))
         counts = np.diff(first_samples, append=watts.shape[-1])
-        if self.is_spot:
+        if self.holds_first:
             readings_w = watts[..., first_samples]
         else:
             readings_w = np.add.reduceat(watts, first_samples, axis=-1) / counts

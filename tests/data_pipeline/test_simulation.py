@@ -36,8 +36,8 @@ def test_programmes_add_up_and_are_cut_by_hand():
 
 def test_what_meters_do_by_hand():
     watts = np.array([100.0, 200, 600, 0, 30, 60])
-    assert Meter(10, reading_s=30).hold(watts).tolist() == [300] * 3 + [30] * 3
-    assert Meter(10, reading_s=30, is_spot=True).hold(watts).tolist() == [100] * 3 + [0] * 3
+    assert Meter(10, held_s=30).hold(watts).tolist() == [300] * 3 + [30] * 3
+    assert Meter(10, held_s=30, holds_first=True).hold(watts).tolist() == [100] * 3 + [0] * 3
     assert Meter(10, rounding_w=100).read(watts, 0 * watts).tolist() == [100, 200, 600, 0, 0, 100]
     apparent = Meter(10, motor_var_per_w=1, base_var=100)
     assert apparent.read(np.array([400.0]), motor_w=np.array([200.0])).tolist() == [500]
