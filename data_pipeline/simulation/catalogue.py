@@ -40,7 +40,7 @@ LOADS = {
     "tumble_dryer": Load(laundry.tumble_dryer, 0.5, 0.8, 0.7, _DAYTIME),
     "car_charger": Load(other_loads.car_charger, 0.15, 0.2, 0.7, _NIGHT),
     "electric_shower": Load(climate.electric_shower, 0.35, 0, 1.2, _MORNING_AND_EVENING),
-    "heating_cooling": Load(climate.heating_cooling, 0.17, 0.5),
+    "heating_cooling": Load(climate.heating_cooling, 0.22, 0.5),
     "oven": Load(kitchen.oven, 0.8, 0.7, 0.7, _MEALS),
     "hob": Load(kitchen.hob, 0.5, 0.6, 0.9, _MEALS),
     "toaster": Load(kitchen.toaster, 0.8, 0.7, 0.8, _MEALS),

@@ -31,7 +31,10 @@ def _switched_compressor(make: Draws, use: Draws) -> Programme:
     settling_s = make.log_between(30, 900)
     surge = steady(make.between(0.2, 1.2), compressor_w * make.log_between(1, 4))
     cycle_s = make.minutes(10, 110)
-    irregularity = make.log_between(0.02, 0.4)
+    irregularity = make.log_between(0.01, 0.4)
+    # Some draw plain blocks, which only their rhythm tells from a dishwasher's heater.
+    if make.chance(0.3):
+        compressor_w, fan_w, idle_w, first_share = make.log_between(900, 3600), 0, 0, 1
 
     stages = []
     elapsed_s = 0.0

@@ -83,7 +83,8 @@ def pump(make: Draws, use: Draws, american: bool) -> Programme:
 
 def unknown_load(make: Draws, use: Draws, american: bool) -> Programme:
     """A load of any size and shape. Without such loads, a model gives what it has never seen to the nearest kind."""
-    watts = use.log_between(150, 6000)
+    # The heaters of most targets draw about 2 kW, so other loads of that size teach the most.
+    watts = use.between(1500, 3100) if use.chance(0.25) else use.log_between(150, 6000)
     shape = use.choose({"block": 2, "cycles": 2, "wander": 1, "steps": 1, "repeats": 1})
     if shape == "block":
         return element(use, use.minutes(0.2, 240), watts)
