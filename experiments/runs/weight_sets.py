@@ -21,10 +21,10 @@ from experiments.storage.run_folder import Run
 
 # Each set's default settings, which `--set` overrides.
 SETTINGS = {
-    "10s": {"batch_size": 16, "steps_per_epoch": 1000, "epochs": 10},
-    "60s": {"batch_size": 16, "steps_per_epoch": 1000, "epochs": 10},
-    "10s-causal": {"batch_size": 16, "steps_per_epoch": 1000, "epochs": 10},
-    "60s-causal": {"batch_size": 16, "steps_per_epoch": 1000, "epochs": 10},
+    "10s": {"batch_size": 16, "steps_per_epoch": 2000, "epochs": 12},
+    "60s": {"batch_size": 16, "steps_per_epoch": 2000, "epochs": 12},
+    "10s-causal": {"batch_size": 16, "steps_per_epoch": 1000, "epochs": 8},
+    "60s-causal": {"batch_size": 16, "steps_per_epoch": 1000, "epochs": 8},
 }
 FRIDGES: Fridges = "all"
 # A run validates on this many weeks of each house, and scores the same weeks at its end, however long the house is.
