@@ -128,6 +128,8 @@ class Evaluate(Config):
     """UK-DALE's aggregate: active power where there is a mains.dat, or channel 1. By default, as the run took it."""
     fridges: Fridges | None = None
     """What `fridge` is in REFIT: one plug, or all fridges and freezers. By default, as the run took it."""
+    adapt: bool = False
+    """Before scoring a house, fit each seed of RAPC-Dense to that house's aggregate. No labels are used."""
     reading: ReadingFlags = Reading()
 
 

@@ -11,8 +11,9 @@ from data_pipeline.recording import Recording
 from data_pipeline.sources import data_notes
 from data_pipeline.sources.house import House
 from experiments.config import Evaluate
+from experiments.inference import adaptation
 from experiments.inference.model import Model
-from experiments.runs import scoring, seen, splits, windowing
+from experiments.runs import adapted_scoring, scoring, seen, splits, windowing
 from experiments.runs.fine_tuning import shipped_seen_notes
 from experiments.storage import run_folder
 from experiments.storage.run_folder import Run
@@ -25,6 +26,8 @@ def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
     model = Model.load(trained.file("model"))
     if not config.test:
         raise InputError("Name the houses to score with --test.")
+    if config.adapt:
+        adapted_scoring.check_adaptable(model)
     houses = _open_houses(config, trained.metadata, model)
     parts = _read_test_split(config, houses, model)
 
@@ -37,6 +40,7 @@ def evaluate(config: Evaluate, progress: Progress = silent) -> Run:
         *data_notes(houses, parts),
         *_period_notes(model, parts[0].period_s),
         *seen_notes,
+        *([adapted_scoring.NOTE] if config.adapt else []),
     ]
 
     with run_folder.claim(config.out, _metadata(config, trained.metadata, parts, notes)):
@@ -81,6 +85,7 @@ def _metadata(config: Evaluate, trained: RunMetadata, parts: list[Recording], no
         labels=config.labels,
         edges=config.edges,
         evaluation=True,
+        adaptation=adaptation.SETTINGS | {"fridges": trained.fridges} if config.adapt else None,
     )
     return RunMetadata(
         command=asdict(config),

@@ -7,6 +7,7 @@ from data_pipeline.progress import Progress, silent
 from experiments.cluster import all_of
 from experiments.commands.evaluate import evaluate
 from experiments.config import Evaluate, Table
+from experiments.inference import adaptation
 from experiments.presets import PRESETS
 from experiments.presets.spec import Preset
 from experiments.reports.page import Page, check_out
@@ -24,12 +25,29 @@ from experiments.tables.pictures import PICTURE_NAMES
 log = logging.getLogger("nilmjax")
 
 
-def _rescore(finished: Finished, houses: tuple[str, ...], preset: Preset, progress: Progress) -> Finished:
-    """Score a run on some houses by a preset's labels, in a folder beside the run's own."""
-    job, run = finished
+def _train(planned: Plan, progress: Progress) -> Run:
+    """Train, resume or reuse a plan's run."""
+    folder = run_folder(planned)
+    log.info("%s %s", "Reusing" if Run(folder).finished else "Running", folder)
+    return run_plan(planned.with_samples(), folder, progress)
+
+
+def _trained_runs(jobs: list[Job], cluster: str | None, progress: Progress) -> list[Run]:
+    """Each job's run. A run that several jobs share is given to one worker, because a folder takes one writer."""
+    plans = plan_jobs(jobs)
+    plans_by_folder = {run_folder(planned): planned for planned in plans}
+    runs = all_of([partial(_train, planned) for planned in plans_by_folder.values()], cluster, progress)
+    runs_by_folder = dict(zip(plans_by_folder, runs, strict=True))
+    return [runs_by_folder[run_folder(planned)] for planned in plans]
+
+
+def _rescore(job: Job, run: Run, houses: tuple[str, ...], preset: Preset, resample: bool, progress: Progress) -> Run:
+    """Score a job's run on some houses by a preset's labels, in a folder beside the run's own."""
     identity: list[object] = [houses, [path.resolve() for path in job.config.data]]
     if preset.labels != job.config.labels:
         identity.append(preset.labels)
+    if job.adapts:
+        identity.append(adaptation.SETTINGS)
     config = Evaluate(
         run=run.path,
         out=run.path.with_name(f"{run.path.name}-on-{digest(identity)}"),
@@ -37,31 +55,36 @@ def _rescore(finished: Finished, houses: tuple[str, ...], preset: Preset, progre
         data=job.config.data,
         labels=preset.labels,
         edges=preset.edges,
-        resample=False,
+        resample=resample,
+        adapt=job.adapts,
     )
     scored = evaluate(config, progress)
-    return Finished(job, Run(scored.path, [*scored.later_notes, *run.later_notes]))
+    return Run(scored.path, [*scored.later_notes, *run.later_notes])
 
 
-def _finish(narrowed: Narrowed, job: Job, planned: Plan, progress: Progress) -> Finished:
-    """Train, resume or reuse a job's run, and score it on the houses that the table shows."""
-    folder = run_folder(planned)
-    log.info("%s %s", "Reusing" if Run(folder).finished else "Running", folder)
-    finished = Finished(job, run_plan(planned.with_samples(), folder, progress))
+def _finish(narrowed: Narrowed, job: Job, run: Run, progress: Progress) -> Finished:
+    """A job with the scores that the table shows. Other houses, or adaptation, need a scoring beside the run's own."""
     if narrowed.houses.rescored:
-        return _rescore(finished, narrowed.houses.rescored, narrowed.preset, progress)
-    return finished
+        run = _rescore(job, run, narrowed.houses.rescored, narrowed.preset, resample=False, progress=progress)
+    elif job.adapts:
+        run = _rescore(job, run, job.config.test, narrowed.preset, resample=True, progress=progress)
+    return Finished(job, run)
 
 
 def _trained_page(narrowed: Narrowed, jobs: list[Job], progress: Progress) -> Page:
-    works = [partial(_finish, narrowed, job, planned) for job, planned in zip(jobs, plan_jobs(jobs), strict=True)]
-    finished = all_of(works, narrowed.config.cluster, progress)
+    trained = list(zip(jobs, _trained_runs(jobs, narrowed.config.cluster, progress), strict=True))
+    is_scored_again = narrowed.houses.rescored or any(job.adapts for job in jobs)
+    works = [partial(_finish, narrowed, job, run) for job, run in trained]
+    finished = all_of(works, narrowed.config.cluster if is_scored_again else None, progress)
     page = pages.results_page(narrowed, finished)
 
     other_name = narrowed.preset.also_scored_as
     if other_name is None:
         return page
-    rescored = [_rescore(one, one.job.config.test, PRESETS[other_name], progress) for one in finished]
+    rescored = []
+    for job, run in trained:
+        scored = _rescore(job, run, job.config.test, PRESETS[other_name], resample=False, progress=progress)
+        rescored.append(Finished(job, scored))
     return pages.with_scores_as_in(page, narrowed, other_name, rescored)
 
 

@@ -26,6 +26,15 @@ def _benchmark(title: str, split: Split) -> Preset:
             Row("RAPC-Dense", "rapc-dense", trains_on_val=True, name="own-houses"),
             Row("RAPC-Dense, with plug traces", "rapc-dense", trains_on_val=True, uses_traces=True, name="with-traces"),
             Row(
+                "RAPC-Dense, with plug traces, adapted",
+                "rapc-dense",
+                trains_on_val=True,
+                uses_traces=True,
+                adapts=True,
+                label_without_traces="RAPC-Dense, adapted",
+                name="adapted",
+            ),
+            Row(
                 "RAPC-Dense, all three data sets",
                 "rapc-dense",
                 trains_on_val=True,
@@ -46,7 +55,8 @@ def _benchmark(title: str, split: Split) -> Preset:
 ON_UKDALE = _benchmark("RAPC-Dense on UK-DALE", UKDALE)
 """`nilm table dense-ukdale --data UKDALE` trains two runs of three seeds.
 
-It trains one more if it is given `--traces`, and another if it is given all three data sets.
+It trains one more if it is given `--traces`, and another if it is given all three data sets. The adapted row
+scores the run with the traces again or, without them, the first run.
 """
 
 ON_REDD = replace(_benchmark("RAPC-Dense on REDD", REDD), appliances=REDD_APPLIANCES, also_scored_as="grubert-11")

@@ -39,6 +39,10 @@ class Row:
     """Other splits, whose training and validation houses it also trains on. Without their data the row is left out."""
     uses_traces: bool = False
     """The row's augmentation draws on the plug traces of `--traces`. Without that flag the row is left out."""
+    adapts: bool = False
+    """The row scores its run as `nilm evaluate --adapt` does. It shares that run with a row that differs in no more."""
+    label_without_traces: str | None = None
+    """With this, a row that uses traces is not left out for lack of them. It goes without, under this label."""
     name: str | None = None
     """One word by which `--models` selects this row alone, where other rows have the same model."""
 

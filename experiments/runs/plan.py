@@ -9,6 +9,7 @@ from data_pipeline import scaling, selection
 from data_pipeline.errors import InputError
 from data_pipeline.labels import Labelled, label
 from data_pipeline.notes import without_repeats
+from data_pipeline.recording import Recording
 from data_pipeline.sources import data_notes
 from data_pipeline.sources.house import House
 from data_pipeline.windows import Windows
@@ -63,6 +64,8 @@ class Plan:
     """What a reader of the results must be told."""
     resuming_notes: tuple[str, ...] = ()
     """What to add if the plan resumes a run that an earlier release began."""
+    scored_sample: Sequence[Recording] = ()
+    """If given, the run scores only these samples of its scored split."""
 
     def identity(self) -> RunIdentity:
         """Everything that decides the results. A folder is resumed or reused only if it has the same identity."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from experiments.flags import Edges
 from experiments.inference.model import Model, member_label
 from experiments.reports.gradient_pages import time_pictures
 from experiments.reports.run_page import run_page
+from experiments.runs.adapted_scoring import predict_adapted
 from experiments.storage import run_folder
 from experiments.storage.predictions import Predictions
 from experiments.storage.run_folder import Run
@@ -27,7 +29,7 @@ from experiments.storage.table_files import write_csv, write_parquet
 def write_scores(out: Path, model: Model, parts: Sequence[Recording], progress: Progress) -> None:
     """Score the model on `parts`, and fill a claimed run folder. The report comes last, and marks it as finished."""
     identity = Run(out).metadata.identity
-    predictions = predict(model, parts, identity.labels, identity.edges, progress)
+    predictions = predict(model, parts, identity.labels, identity.edges, progress, identity.adaptation)
     scores = metrics.score(predictions)
     history = pd.DataFrame(model.history)
     write_parquet(out / "predictions.parquet", predictions.to_frame())
@@ -41,15 +43,27 @@ def write_scores(out: Path, model: Model, parts: Sequence[Recording], progress: 
     write_text(out / "report.html", page.html())
 
 
-def predict(model: Model, parts: Sequence[Recording], labels: Labels, edges: Edges, progress: Progress) -> Predictions:
+def predict(
+    model: Model,
+    parts: Sequence[Recording],
+    labels: Labels,
+    edges: Edges,
+    progress: Progress,
+    adapting: dict[str, Any] | None = None,
+) -> Predictions:
     """Every member's watts beside the true ones.
 
     With cleaned labels, the model is scored as in the GRU+BERT paper: its windows are counted from the start of each
     segment, and an estimate under the appliance's ON threshold becomes 0 W.
+
+    With `adapting`, which is an evaluation's `RunIdentity.adaptation`, the members first adapt to each part.
     """
     thresholds_w = model.task.scaling.thresholds_w
     as_published = labels == "cleaned"
-    estimates = model.predict(parts, pad=edges == "pad", progress=progress, as_published=as_published)
+    if adapting:
+        estimates = predict_adapted(model, parts, adapting["fridges"], progress)
+    else:
+        estimates = model.predict(parts, pad=edges == "pad", progress=progress, as_published=as_published)
     frames, watts_by_part = [], []
     for part, (rows, part_watts) in zip(parts, estimates, strict=True):
         frames.append(true_samples(part, rows, thresholds_w, labels))

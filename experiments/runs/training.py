@@ -41,7 +41,8 @@ def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
         if is_first_host and not Run(out).finished:
             run_folder.add_notes(out, later_notes, model_notes=dead_notes)
             sketches.write_sketches(out, planned.splits)
-            scoring.write_scores(out, model, run_folder.scored_split(planned.splits), progress)
+            scored = planned.scored_sample or run_folder.scored_split(planned.splits)
+            scoring.write_scores(out, model, scored, progress)
     wait_for_hosts("scored")
     return Run(out, later_notes)
 

@@ -29,6 +29,8 @@ SETTINGS = {
 FRIDGES: Fridges = "all"
 # A run validates on this many weeks of each house, and scores the same weeks at its end, however long the house is.
 VALIDATION_WEEKS = 8
+# Without validation houses, it scores this many weeks of each training house.
+SCORED_TRAINING_WEEKS = 1
 
 
 @dataclass(frozen=True)
@@ -118,5 +120,6 @@ def train_set(planned: Plan, progress: Progress) -> Run:
     """Train, resume or reuse the run of a plan that waits without its samples."""
     planned = planned.with_samples()
     val = [splits.spread_weeks(part, VALIDATION_WEEKS) for part in planned.splits["val"]]
-    planned = replace(planned, splits=planned.splits | {"val": val})
+    scored = val or [splits.spread_weeks(part, SCORED_TRAINING_WEEKS) for part in planned.splits["train"]]
+    planned = replace(planned, splits=planned.splits | {"val": val}, scored_sample=scored)
     return run_plan(without_val_in_identity(planned), planned.config.out, progress)

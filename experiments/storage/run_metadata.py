@@ -38,6 +38,8 @@ class RunIdentity:
     """A digest of the weights that training started from, unless it started from random ones."""
     evaluation: bool = False
     """Whether the run only scores another run's model."""
+    adaptation: dict[str, Any] | None = None
+    """If an evaluation adapts the model to each house, the settings for that, and what its `fridges` stand for."""
 
     @property
     def seeds(self) -> set[int]:
@@ -50,6 +52,8 @@ class RunIdentity:
             del stored["fine_tune"]
         if not self.evaluation:
             del stored["evaluation"]
+        if self.adaptation is None:
+            del stored["adaptation"]
         return stored
 
     def differences(self, other: Self) -> list[str]:

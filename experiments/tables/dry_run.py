@@ -57,6 +57,8 @@ def dry_run_page(narrowed: Narrowed, jobs: Sequence[Job]) -> Page:
         f"About {data['Minutes'].sum():,.0f} minutes on this {jax.default_backend().upper()} if no seed stops early. "
         "The estimate comes from each model's FLOPs and a timed matrix product, and may be off by a factor of two."
     )
+    if any(job.adapts for job in jobs):
+        total += " It leaves out adaptation, which takes about half a minute on a CPU for each seed and test house."
     title = narrowed.preset.title
     sheet = Sheet(title, data.assign(Minutes=data["Minutes"].map("{:,.1f}".format)), labels=2)
     return Page(title, [*departure_notes(narrowed.preset, narrowed.departures), total], [sheet], data=data)

@@ -22,10 +22,15 @@ DIGEST_LENGTH = 10
 
 @dataclass(frozen=True)
 class Job:
-    """One run, and the table's rows that come from it."""
+    """One run, and the table's rows that come from one scoring of it. Several jobs may have the same run."""
 
     rows: tuple[Row, ...]
     config: Train
+
+    @property
+    def adapts(self) -> bool:
+        """Whether the table shows the run's scores after adaptation to each test house."""
+        return self.rows[0].adapts
 
     @property
     def row_labels(self) -> dict[str, str]:
@@ -68,8 +73,8 @@ def _job(narrowed: Narrowed, rows: tuple[Row, ...], appliances: tuple[str, ...])
     return Job(rows, run_config)
 
 
-def _what_a_run_fixes(row: Row) -> tuple[object, ...]:
-    return row.model, row.settings, row.epochs, row.also_train, row.uses_traces
+def _what_a_job_fixes(row: Row) -> tuple[object, ...]:
+    return row.model, row.settings, row.epochs, row.also_train, row.uses_traces, row.adapts
 
 
 def jobs_of(narrowed: Narrowed) -> list[Job]:
@@ -79,7 +84,7 @@ def jobs_of(narrowed: Narrowed) -> list[Job]:
     if preset.network_per_appliance:
         appliance_groups = [(appliance,) for appliance in preset.appliances]
     jobs = []
-    for _, group in groupby(preset.rows, key=_what_a_run_fixes):
+    for _, group in groupby(preset.rows, key=_what_a_job_fixes):
         rows = tuple(group)
         jobs += [_job(narrowed, rows, appliances) for appliances in appliance_groups]
     return jobs

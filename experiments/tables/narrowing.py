@@ -65,13 +65,18 @@ def _rows_with_data(rows: tuple[Row, ...], data: Sequence[Path]) -> tuple[Row, .
 
 
 def _rows_with_traces(preset: Preset, rows: tuple[Row, ...], traces: Sequence[Path]) -> tuple[Row, ...]:
-    """The rows, without those that train on plug traces if there are none."""
+    """The rows. If there are no plug traces, those that train on them go without, or are left out."""
     if traces and not any(row.uses_traces for row in preset.rows):
         raise InputError("No row of this table trains on plug traces. Leave --traces out.")
-    possible = tuple(row for row in rows if traces or not row.uses_traces)
+    possible = []
+    for row in rows:
+        if traces or not row.uses_traces:
+            possible.append(row)
+        elif row.label_without_traces:
+            possible.append(replace(row, label=row.label_without_traces, uses_traces=False))
     if not possible:
         raise InputError(f"The row {rows[0].label} needs plug traces. Give their folder with --traces.")
-    return possible
+    return tuple(possible)
 
 
 def _check_setting_names(rows: Sequence[Row], settings: dict[str, Any]) -> None:
@@ -125,7 +130,7 @@ def narrow(config: Table) -> Narrowed:
     houses = choose_houses(preset, config)
 
     departures = _replaced_choices(original, preset, config, houses)
-    if preset.rows != original.rows:
+    if len(preset.rows) < len(original.rows):
         departures.append(f"only {len(preset.rows)} of its {len(original.rows)} models")
     if possible_rows != chosen_rows:
         departures.append("no row with plug traces, which needs their folder in --traces")

@@ -27,7 +27,9 @@ def _bars(preset: Preset, metrics: list[str], ours: pd.DataFrame, published: pd.
 
 def _curves(preset: Preset, finished: Sequence[Finished]) -> Picture:
     histories = {}
-    for job, run in finished:
+    # An adapted row has the history of the row whose run it shares.
+    trained = [one for one in finished if not one.job.adapts] or finished
+    for job, run in trained:
         history = run.history
         history["model"] = history["model"].replace(job.row_labels)
         for title, rows in run_page.histories(history).items():

@@ -10,7 +10,7 @@ from data_pipeline.sources import layouts
 from experiments.assessment import calibration, simulated
 from experiments.engine import checkpoints
 from experiments.inference import shipped
-from experiments.runs import fitting, weight_sets
+from experiments.runs import fitting, scoring, training, weight_sets
 from experiments.runs.splits import spread_weeks
 from experiments.runs.weight_sets import SetHouses
 from experiments.storage.table_files import read_csv
@@ -28,6 +28,8 @@ def test_a_set_is_trained_calibrated_and_assessed_and_other_tables_reuse_its_run
     nilm, refit, tables, tmp_path, monkeypatch
 ):
     lighten(monkeypatch)
+    monkeypatch.setattr(training, "dead_output_notes", lambda *_: [])
+    monkeypatch.setattr(scoring, "run_page", lambda _: experiments.Page("Run", [], []))
     monkeypatch.setattr(simulated, "DAYS", 1)
     code, printed, err = nilm(f"weights --data {refit} --val 9 20 --out {tmp_path} {TINY}")
     assert code == 0, err
