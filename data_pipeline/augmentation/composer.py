@@ -36,7 +36,7 @@ class Mix:
 
 
 _ALL = Mix(
-    backgrounds={"aggregate": 0.15, "residual": 0.5, "simulated": 0.35},
+    backgrounds={"aggregate": 0.08, "residual": 0.47, "simulated": 0.45},
     donors={"houses": 0.3, "traces": 0.3, "simulator": 0.4},
     swap_chance=0.8,
     other_loads=0.5,
