@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 DAY_MS = 86_400_000
+WEEK_DAYS = 7
 # The temporary arrays for this many rows fit in a CPU's cache.
 _PIECE_ROWS = 32_768
 
@@ -66,6 +67,14 @@ class Recording:
             aggregate_w=self.aggregate_w[index],
             appliance_w=self.appliance_w[index],
         )
+
+    def spread_weeks(self, weeks: int) -> "Recording":
+        """Return this many weeks of samples, evenly spread from the start to the end, or all if there are fewer."""
+        week_samples = round(WEEK_DAYS * DAY_MS / self.period_ms)
+        if len(self) <= weeks * week_samples:
+            return self
+        first_rows = np.linspace(0, len(self) - week_samples, weeks).astype(np.int64)
+        return self.rows(np.add.outer(first_rows, np.arange(week_samples)).ravel())
 
     def with_appliances(self, names: Sequence[str]) -> "Recording":
         """Return a recording of these appliances, in this order. One that the house does not meter is NaN, not 0 W."""

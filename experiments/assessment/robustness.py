@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from data_pipeline.recording import Recording
+from data_pipeline.recording import WEEK_DAYS, Recording
 from experiments.assessment.energy import kwh_per_day
 from experiments.assessment.estimates import estimate
 from experiments.assessment.foreign_loads import FOREIGN_LOADS
 from experiments.inference.model import Model
-from experiments.runs.splits import WEEK_DAYS, spread_weeks
 
 NO_LOAD = "none"
 MAX_WEEKS = 4
@@ -46,7 +45,7 @@ def robustness(model: Model, home: Recording) -> pd.DataFrame:
     `NO_LOAD` has each appliance's `kwh_per_day`. Each foreign load has its `change_kwh_per_day` and, unless the
     appliance is exempt, `tolerated`, which is 1 or 0.
     """
-    home = spread_weeks(home, MAX_WEEKS)
+    home = home.spread_weeks(MAX_WEEKS)
     middle_s = home.time_ms / 1000 + home.period_s / 2
     before = _kwh_per_day(model, home)
     frames = [_rows(NO_LOAD, "kwh_per_day", before)]

@@ -13,7 +13,7 @@ from jaxtyping import Float
 
 from data_pipeline.augmentation import Augmented
 from data_pipeline.choices import Fridges
-from data_pipeline.conversions import DAY_S, WATT_SECONDS_PER_KWH
+from data_pipeline.conversions import WATT_SECONDS_PER_KWH
 from data_pipeline.labels import label
 from data_pipeline.progress import Progress, silent
 from data_pipeline.recording import Recording
@@ -28,17 +28,7 @@ from experiments.inference.pseudo_labels import pseudo_labelled
 MIN_DAYS = 13
 # A longer recording gives this many weeks, evenly spread, so the time taken does not depend on its length.
 MAX_WEEKS = 9
-WEEK_S = 7 * DAY_S
 SETTINGS = {"epochs": 1, "steps_per_epoch": 400, "batch_size": 8, "learning_rate": 1.5e-3}
-
-
-def _sample_of_weeks(home: Recording) -> Recording:
-    """At most `MAX_WEEKS` of the home's aggregate, without its name or any plugs' readings."""
-    week_samples = round(WEEK_S / home.period_s)
-    if len(home) > MAX_WEEKS * week_samples:
-        first_rows = np.linspace(0, len(home) - week_samples, MAX_WEEKS).astype(np.int64)
-        home = home.rows(np.add.outer(first_rows, np.arange(week_samples)).ravel())
-    return replace(home.with_appliances(()), house="")
 
 
 def _spreads_kwh(estimates: HostOutputs, home: Recording) -> Float[np.ndarray, "appliances"]:
@@ -71,7 +61,8 @@ def adapt(
     task = model.task.with_settings(SETTINGS)
     thresholds_w = task.scaling.thresholds_w
     with progress("Adapting to this home", task.recipe.steps_per_epoch) as advance:
-        home = _sample_of_weeks(home)
+        # Neither any plugs' readings nor what is known of a data set's houses may reach the training.
+        home = replace(home.spread_weeks(MAX_WEEKS).with_appliances(()), house="")
         before = model.mean_estimates(home)
         taught = before if teacher is None else teacher.mean_estimates(home)
         labelled = label(pseudo_labelled(home, taught, thresholds_w, present or thresholds_w), thresholds_w, "raw")

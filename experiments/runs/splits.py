@@ -21,7 +21,6 @@ from data_pipeline.sources import find_houses, layouts
 from data_pipeline.sources.house import House
 from experiments.config import Train
 
-WEEK_DAYS = 7
 
 Splits = dict[str, list[Recording]]
 """The parts of "train", "val" and "test". The last two may have none."""
@@ -101,15 +100,6 @@ def check_metered(parts: Sequence[Recording], appliances: Sequence[str], flag: s
     """Refuse parts whose columns, which are these appliances, are all unknown throughout."""
     if parts and not any(part.metered() for part in parts):
         raise InputError(f"No --{flag} house meters {' or '.join(appliances)}. Choose other houses or appliances.")
-
-
-def spread_weeks(part: Recording, weeks: int) -> Recording:
-    """This many weeks of samples, evenly spread from a part's start to its end, or all of a part that is shorter."""
-    week_samples = round(WEEK_DAYS * DAY_S / part.period_s)
-    if len(part) <= weeks * week_samples:
-        return part
-    first_rows = np.linspace(0, len(part) - week_samples, weeks).astype(np.int64)
-    return part.rows(np.add.outer(first_rows, np.arange(week_samples)).ravel())
 
 
 def fingerprints(splits: Splits) -> dict[str, str]:

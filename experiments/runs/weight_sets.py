@@ -119,7 +119,7 @@ def without_val_in_identity(planned: Plan) -> Plan:
 def train_set(planned: Plan, progress: Progress) -> Run:
     """Train, resume or reuse the run of a plan that waits without its samples."""
     planned = planned.with_samples()
-    val = [splits.spread_weeks(part, VALIDATION_WEEKS) for part in planned.splits["val"]]
-    scored = val or [splits.spread_weeks(part, SCORED_TRAINING_WEEKS) for part in planned.splits["train"]]
+    val = [part.spread_weeks(VALIDATION_WEEKS) for part in planned.splits["val"]]
+    scored = val or [part.spread_weeks(SCORED_TRAINING_WEEKS) for part in planned.splits["train"]]
     planned = replace(planned, splits=planned.splits | {"val": val}, scored_sample=scored)
     return run_plan(without_val_in_identity(planned), planned.config.out, progress)

@@ -42,13 +42,6 @@ def test_an_appliance_that_the_user_lacks_is_off_throughout():
     assert (kettle_labels([0.9] * 10, present=("fridge",)) == 0).all()
 
 
-def test_a_long_recording_gives_a_bounded_sample_from_its_start_to_its_end():
-    year = recording(np.arange(365 * 1440), period_s=60.0)
-    sample = adaptation._sample_of_weeks(year)
-    assert sample.days == 7 * adaptation.MAX_WEEKS and sample.appliances == ()
-    assert sample.time_ms[[0, -1]].tolist() == year.time_ms[[0, -1]].tolist()
-
-
 @pytest.fixture(scope="module")
 def home():
     """A fortnight of a simulated home that lacks five of the appliances, as each minute's mean watts."""

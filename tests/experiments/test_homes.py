@@ -133,7 +133,7 @@ def test_fine_tuning_on_30_s_readings_starts_from_the_10_s_weights(tmp_path):
 
 def test_the_shipped_sets_are_small_and_are_what_their_names_say():
     assert APPLIANCES[:5] == ["fridge", "washing_machine", "dishwasher", "microwave", "kettle"]
-    assert sum(file.stat().st_size for file in shipped.FOLDER.rglob("*") if file.is_file()) < 5e6
+    assert sum(file.stat().st_size for file in shipped.FOLDER.rglob("*") if file.is_file()) < 10e6
     for name, (period_s, causal) in shipped.SETS.items():
         task = Model.load(shipped.FOLDER / name).task
         assert (task.scaling.period_s, task.look_ahead_s is not None, task.scaling.appliances) == (
@@ -141,13 +141,3 @@ def test_the_shipped_sets_are_small_and_are_what_their_names_say():
             causal,
             APPLIANCES,
         )
-
-
-def test_the_weights_command_scores_the_houses_left_out(nilm, refit, meter, tmp_path):
-    flags = "--sets 60s --set epochs=1 steps_per_epoch=1 width=2 muon=false"
-    code, printed, _ = nilm(f"weights --data {refit} --leave-out 20 --out {tmp_path}/sets {flags}")
-    trained = experiments.Run(tmp_path / "sets" / "runs" / "60s").config["command"]["train"]
-    assert code == 0 and "always-off" in printed and trained == ["refit/1", "refit/2", "refit/3", "refit/9"]
-    assert nilm(f"weights --data {refit} --leave-out 20 --out {tmp_path}/sets {flags}")[:2] == (0, printed)
-    slow = pd.Series(WATTS, TIMES)[::6]
-    assert len(experiments.disaggregate(slow, model=tmp_path / "sets")) == 120

@@ -11,7 +11,6 @@ from experiments.assessment import calibration, simulated
 from experiments.engine import checkpoints
 from experiments.inference import shipped
 from experiments.runs import fitting, scoring, training, weight_sets
-from experiments.runs.splits import spread_weeks
 from experiments.runs.weight_sets import SetHouses
 from experiments.storage.table_files import read_csv
 from tests.making import lighten, recording
@@ -103,5 +102,5 @@ def test_a_table_of_a_training_house_is_warned_of_before_training(nilm, refit, t
 
 def test_a_long_house_gives_evenly_spread_weeks():
     daily = recording(np.arange(27), period_s=86_400)
-    assert spread_weeks(daily, 3).aggregate_w.tolist() == [*range(7), *range(10, 17), *range(20, 27)]
-    assert spread_weeks(daily, 4) is daily
+    assert daily.spread_weeks(3).aggregate_w.tolist() == [*range(7), *range(10, 17), *range(20, 27)]
+    assert daily.spread_weeks(4) is daily
