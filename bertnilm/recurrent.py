@@ -37,7 +37,7 @@ def gru_step(carry: Carry, from_input: Gates, from_hidden: Gates) -> Carry:
 def lstm_step(carry: Carry, from_input: Gates, from_hidden: Gates) -> Carry:
     """c' = f c + i g and h' = o tanh(c'), with the input, forget, cell and output gates i, f, g and o."""
     _, cell_state = carry
-    input_gate, forget_gate, cell_gate, output_gate = map(jnp.add, from_input, from_hidden)
+    input_gate, forget_gate, cell_gate, output_gate = map(jnp.add, from_input, from_hidden, strict=True)
     cell_state = nn.sigmoid(forget_gate) * cell_state + nn.sigmoid(input_gate) * jnp.tanh(cell_gate)
     hidden = nn.sigmoid(output_gate) * jnp.tanh(cell_state)
     return hidden, cell_state

@@ -3,15 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
-def prefetch(
+def prefetch[Job, Result](
     make: Callable[[Job], Result], jobs: Iterable[Job], depth: int = 2, threads: int = 1
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Yield `make(job)` for each job in order, and work on up to `depth` later jobs in the meantime.
 
     An error in `make` is raised when its result is due. Closing the generator ends the threads.

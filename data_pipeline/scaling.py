@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float
@@ -18,10 +17,8 @@ _UNMETERED_STD_W = 300.0
 _UNMETERED_ON_RATIO = 0.05
 _UNMETERED_PEAK_W = 12_000.0
 
-Value = TypeVar("Value")
 
-
-def _repeat_to_length(values: Sequence[Value], length: int) -> tuple[Value, ...]:
+def _repeat_to_length[Value](values: Sequence[Value], length: int) -> tuple[Value, ...]:
     return tuple(islice(cycle(values), length))
 
 
@@ -96,7 +93,7 @@ def measure(training: Sequence[Labelled], thresholds_w: Mapping[str, float]) -> 
     residual_std_w = _std_w(np.maximum(aggregate_w - np.nansum(appliance_w, axis=1), 0))
 
     on_counts = np.sum([part.on.sum(axis=0) for part in training], axis=0)
-    std_w, on_ratio, peak_w = zip(*map(_appliance_statistics, appliance_w.T, on_counts), strict=True)
+    std_w, on_ratio, peak_w = zip(*map(_appliance_statistics, appliance_w.T, on_counts, strict=True), strict=True)
 
     rules = [rule(first.house, name) for name in first.appliances]
     rule_limit_w = np.array([appliance_rule.limit_w for appliance_rule in rules], np.float64)

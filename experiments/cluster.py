@@ -3,18 +3,16 @@
 from collections.abc import Callable, Sequence
 from contextlib import chdir
 from pathlib import Path
-from typing import TypeVar
 
 from data_pipeline.errors import InputError
 from data_pipeline.progress import Progress, silent
 
-Result = TypeVar("Result")
-Job = Callable[[Progress], Result]
+type Job[Result] = Callable[[Progress], Result]
 
 _CONNECT_TIMEOUT_S = 10
 
 
-def each_of(jobs: Sequence[Job[Result]], cluster: str | None, progress: Progress) -> list[Result | InputError]:
+def each_of[Result](jobs: Sequence[Job[Result]], cluster: str | None, progress: Progress) -> list[Result | InputError]:
     """Run the jobs, and return each one's result or its error. A job that fails stops no other.
 
     `cluster` is the address of a Dask scheduler. Without one, the jobs run in this process.
@@ -24,7 +22,7 @@ def each_of(jobs: Sequence[Job[Result]], cluster: str | None, progress: Progress
     return _on_cluster(jobs, cluster, progress)
 
 
-def all_of(jobs: Sequence[Job[Result]], cluster: str | None, progress: Progress) -> list[Result]:
+def all_of[Result](jobs: Sequence[Job[Result]], cluster: str | None, progress: Progress) -> list[Result]:
     """Run the jobs, and return their results. Errors are raised together, once every job has had its turn."""
     results, messages = [], []
     for outcome in each_of(jobs, cluster, progress):
@@ -37,27 +35,27 @@ def all_of(jobs: Sequence[Job[Result]], cluster: str | None, progress: Progress)
     return results
 
 
-def _attempt(job: Job[Result], progress: Progress) -> Result | InputError:
+def _attempt[Result](job: Job[Result], progress: Progress) -> Result | InputError:
     try:
         return job(progress)
     except (InputError, OSError) as error:
         return InputError(str(error))
 
 
-def _on_worker(job: Job[Result], client_folder: Path) -> Result | InputError:
+def _on_worker[Result](job: Job[Result], client_folder: Path) -> Result | InputError:
     """A worker runs the job in the client's current folder, so that relative paths mean the same on both."""
     with chdir(client_folder):
         return _attempt(job, silent)
 
 
-def _on_cluster(jobs: Sequence[Job[Result]], address: str, progress: Progress) -> list[Result | InputError]:
+def _on_cluster[Result](jobs: Sequence[Job[Result]], address: str, progress: Progress) -> list[Result | InputError]:
     try:
         from distributed import Client, as_completed
     except ImportError:
         raise InputError('--cluster needs Dask. Install it with: pip install "nilmjax[dask]"') from None
     try:
         client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"No Dask scheduler answers at {address}. Check the address.") from None
 
     with client, progress("Working on the cluster", len(jobs)) as advance:

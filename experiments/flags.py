@@ -8,9 +8,7 @@ from typing import (
     TYPE_CHECKING,
     Annotated,
     Any,
-    Generic,
     Literal,
-    TypeVar,
     dataclass_transform,
     get_args,
     get_origin,
@@ -23,12 +21,8 @@ from tyro.constructors import PrimitiveConstructorSpec
 from data_pipeline.meters.options import Reading
 from experiments.assignments import Assignments, parse_sweep, parse_values, parse_variants
 
-Given = TypeVar("Given")
-Stored = TypeVar("Stored")
-ConfigClass = TypeVar("ConfigClass", bound=type)
 
-
-class Converted(Generic[Given, Stored]):
+class Converted[Given, Stored]:
     """The type of a field that accepts `Given`, which `Config` converts to `Stored`.
 
     At run time `Converted[Given, Stored]` is simply `Stored`. Type checkers see a descriptor, which is how a dataclass
@@ -46,7 +40,7 @@ class Converted(Generic[Given, Stored]):
 
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
-def config_class(cls: ConfigClass) -> ConfigClass:
+def config_class[ConfigClass: type](cls: ConfigClass) -> ConfigClass:
     """The same as `dataclass(frozen=True, kw_only=True)`.
 
     Under that decorator itself, mypy does not apply `Converted` to required fields or to inherited ones.

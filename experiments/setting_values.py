@@ -192,6 +192,6 @@ def survives_storage(value: Any, setting_type: Any) -> bool:
     """Whether the value comes back the same from a stored run."""
     try:
         stored = json.loads(json.dumps(_value_to_json(value)))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return from_json({"setting": stored}, {"setting": setting_type})["setting"] == value

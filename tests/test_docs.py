@@ -68,6 +68,7 @@ def test_the_manuals_commands_and_python_run_in_order_on_a_tiny_budget(nilm, tmp
     Path("meter.csv").write_text(PLAIN)
     monkeypatch.setattr(layouts, "embedded", lambda: tmp_path / "REFIT")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PLAIN.encode())))
+    monkeypatch.setattr("experiments.assessment.simulated.DAYS", 1)
     lighten(monkeypatch)
     tiny = {"epochs": 1, "steps_per_epoch": 1, "batch_size": 2, "context": 4, "val_stride": 20}
     stated = settings.stated

@@ -63,7 +63,7 @@ def json_cells(line: str) -> dict[str, str]:
         return {}
     try:
         value, end = _DECODER.raw_decode(line, prefix.end())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     # The line may be one item of a list that is written an item to a line, but nothing else may follow the JSON.
     if line[end:].strip(" \t,]"):

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float
@@ -17,8 +16,6 @@ MINUTE_S = 60
 CURVE_STAGES = 12
 # A wavering load has at most this many stages, which get longer if they must.
 MAX_WAVERING_STAGES = 1200
-
-Choice = TypeVar("Choice")
 
 
 class Draws:
@@ -53,7 +50,7 @@ class Draws:
         """The value, changed by a share of up to `spread`."""
         return value * self.between(1 - spread, 1 + spread)
 
-    def choose(self, weights: Mapping[Choice, float]) -> Choice:
+    def choose[Choice](self, weights: Mapping[Choice, float]) -> Choice:
         """One of the keys, each with a probability in proportion to its weight."""
         totals = list(accumulate(weights.values()))
         return list(weights)[bisect(totals, self.between(0, totals[-1]))]

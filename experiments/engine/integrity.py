@@ -66,7 +66,7 @@ def unsealed(path: Path, arrays: Arrays, custom: Any) -> dict[str, Any]:
     try:
         metadata = json.loads(custom["facts"])
         stored_format = int(metadata.get("format", 1))
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except KeyError, TypeError, ValueError, AttributeError:
         raise damaged(path, "its metadata are not those of nilmjax") from None
     # It takes two faults, one in the format and one that loses the checksum, to pass for an older checkpoint.
     if stored_format < FIRST_WITH_CHECKSUM and set(custom) == {"facts"}:

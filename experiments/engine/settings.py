@@ -3,14 +3,13 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import fields, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from data_pipeline.errors import InputError
 
 if TYPE_CHECKING:
     from experiments.engine.task import Task
 
-AnyTask = TypeVar("AnyTask", bound="Task")
 
 # A task's fields that hold more settings, and the one field that is no setting at all.
 PARTS = ("recipe", "execution")
@@ -55,7 +54,7 @@ def pass_down(task: "Task") -> None:
             object.__setattr__(task, part_name, replace(part, **stated))
 
 
-def changed(task: AnyTask, settings: Mapping[str, Any]) -> AnyTask:
+def changed[AnyTask: "Task"](task: AnyTask, settings: Mapping[str, Any]) -> AnyTask:
     """A copy of the task with these settings changed, in whichever part each lies."""
     task_changes = dict(settings)
     task_settings = _setting_types(task)

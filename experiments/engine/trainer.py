@@ -91,7 +91,7 @@ class Trainer:
 
         return init_in_turn(seeds, hparams, pretrained)
 
-    def calls(self, epoch: int) -> Generator[tuple[Batch, np.int32], None, None]:
+    def calls(self, epoch: int) -> Generator[tuple[Batch, np.int32]]:
         """For each compiled call, its batches on the devices, [seeds, steps, batch, ...], and how many steps are real.
 
         Threads make the batches ahead of their use. A job is one seed's share of one call, and depends on no other job,

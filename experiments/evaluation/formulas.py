@@ -12,13 +12,13 @@ number of samples, Σ_t is a sum over the samples and Σ_k is a sum over the app
 """
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from jaxtyping import Bool, Float, Real, Shaped
 
 from data_pipeline.conversions import HOUR_S
 
-AnyArray: TypeAlias = Any
+type AnyArray = Any
 """A NumPy or a JAX array. Its `__array_namespace__()` is the module that computes with it: `numpy` or `jax.numpy`."""
 
 # The relative error is divided by at least this, so that it is 0 where the truth and the prediction are both 0 W.

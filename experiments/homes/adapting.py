@@ -31,9 +31,7 @@ def adapt_if_it_gains(meter: Meter, progress: Progress) -> Meter:
 def check_can_save(model_path: Path | None, folder: Path) -> None:
     """Raises an `InputError` if `adapt_and_save` cannot take these. Call it before any readings are read."""
     if not shipped.is_library(model_path) or shipped.open_any_model(model_path).adapted:
-        raise InputError(
-            "--save-model adapts the shipped weights, or those of `nilm weights`. Leave --model out."
-        )
+        raise InputError("--save-model adapts the shipped weights, or those of `nilm weights`. Leave --model out.")
     if not is_new_or_empty(folder):
         raise InputError(f"{folder} is not empty. Choose a new or empty folder for --save-model.")
 

@@ -84,7 +84,7 @@ def _holds_our_estimates(path: Path) -> bool:
     with path.open("rb") as file:
         try:
             return _is_our_parquet(file) if is_parquet(path) else _is_our_csv(file)
-        except (pa.ArrowException, KeyError, TypeError):
+        except pa.ArrowException, KeyError, TypeError:
             return False
 
 

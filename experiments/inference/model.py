@@ -89,7 +89,7 @@ class Model:
             model = cls._from_stored(arrays, metadata)
             if model._is_sound():
                 return model
-        except (KeyError, TypeError, AttributeError):
+        except KeyError, TypeError, AttributeError:
             pass
         raise InputError(
             f"The model {path} is damaged: its settings or weights are not a model's. Restore it from a copy."

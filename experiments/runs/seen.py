@@ -125,7 +125,7 @@ def _sketch_of_original_file(run: Run, name: str) -> pd.Series | None:
     try:
         house, _ = selection.find_house(find_houses(metadata.data, reading=metadata.reading), name)
         recording = cache.load(house, metadata.period_s)
-    except (InputError, OSError):
+    except InputError, OSError:
         return None
     for span in chain.from_iterable(metadata.splits.values()):
         samples = len(_within(recording, span))

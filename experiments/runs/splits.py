@@ -8,19 +8,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from data_pipeline import selection
 from data_pipeline.appliances import canonical
 from data_pipeline.choices import Fridges, UkdaleMains
-from data_pipeline.conversions import DAY_S
 from data_pipeline.errors import InputError
 from data_pipeline.meters.options import Reading
 from data_pipeline.recording import Recording
 from data_pipeline.sources import find_houses, layouts
 from data_pipeline.sources.house import House
 from experiments.config import Train
-
 
 Splits = dict[str, list[Recording]]
 """The parts of "train", "val" and "test". The last two may have none."""

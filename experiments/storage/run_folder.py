@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import filelock
 import pandas as pd
@@ -25,15 +25,13 @@ _CONFIG_FILE = "config.json"
 _LOCK_FILE = ".lock"
 _RESULT_FILES = ("history.csv", "metrics.csv", "predictions.parquet", "report.html")
 
-Part = TypeVar("Part")
-
 
 def is_run_folder(path: Path) -> bool:
     """Whether a run was begun in this folder. It need not be finished."""
     return (path / _CONFIG_FILE).exists()
 
 
-def scored_split(splits: Mapping[str, list[Part]]) -> list[Part]:
+def scored_split[Part](splits: Mapping[str, list[Part]]) -> list[Part]:
     """The split that a run is scored on: the test split or, without one, the validation or else the training split."""
     return splits["test"] or splits["val"] or splits["train"]
 
@@ -69,7 +67,7 @@ class Run:
         config = self.config
         try:
             return RunMetadata.from_json(upgrade_config(config))
-        except (KeyError, TypeError, ValueError, AttributeError):
+        except KeyError, TypeError, ValueError, AttributeError:
             raise InputError(
                 f"{self.path / _CONFIG_FILE} is damaged: its entries are not those of a run. Restore it from a copy."
             ) from None

@@ -43,7 +43,7 @@ def map_windows(function: Callable[[Array], PyTree], recording: Float[Array, "ti
     @jax.custom_jvp
     def shared(constants: list[Array], recording: Array) -> list[Array]:
         outputs = _evaluate(jaxpr, constants, [Sliding.over(recording[:, None], length)])
-        return list(map(_as_array, outputs, jaxpr.outvars))
+        return list(map(_as_array, outputs, jaxpr.outvars, strict=True))
 
     # The evaluation below does not follow custom derivative rules, such as a ReLU's, so derivatives do not use it.
     shared.defjvp(partial(jax.jvp, window_by_window))
@@ -78,7 +78,7 @@ def _evaluate_equation(equation: Any, operands: list[Any]) -> list[Any]:
         windows, kernel = operands
         (stride,), (dilation,), (padding,) = params["window_strides"], params["rhs_dilation"], params["padding"]
         return [windows.conv(kernel, stride, dilation, (int(padding[0]), int(padding[1])), params["precision"])]
-    result = bind(*map(_as_array, operands, equation.invars))
+    result = bind(*map(_as_array, operands, equation.invars, strict=True))
     return result if equation.primitive.multiple_results else [result]
 
 

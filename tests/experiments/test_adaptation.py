@@ -81,7 +81,11 @@ def test_what_is_never_adapted(nilm, home, tmp_path, monkeypatch):
     monkeypatch.setattr(adaptation, "adapt", None)
     aggregate_w = home["aggregate"]
     replace(Model.load(shipped.FOLDER / "60s"), range_scale=None).save(tmp_path / "own")
-    for table, flags in [(aggregate_w[:9999], {}), (aggregate_w, {"causal": True}), (aggregate_w, {"model": tmp_path / "own"})]:
+    for table, flags in [
+        (aggregate_w[:9999], {}),
+        (aggregate_w, {"causal": True}),
+        (aggregate_w, {"model": tmp_path / "own"}),
+    ]:
         assert "Adapted" not in experiments.disaggregate(table, **flags).attrs["understood"]
 
     aggregate_w[:9999].rename_axis("time").to_csv(tmp_path / "meter.csv")

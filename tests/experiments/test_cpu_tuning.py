@@ -49,7 +49,7 @@ def test_tuned_outputs_statistics_and_gradients_equal_the_plain_ones(model):
         return loss, task.apply(variables, batch.window_w)[0], updated, grads
 
     plain, tuned, was_changed = plain_and_tuned(everything, variables, batch, micro_batch=2)
-    loss, outputs, updated, grads = map(distance, plain, tuned)
+    loss, outputs, updated, grads = map(distance, plain, tuned, strict=True)
     assert was_changed and loss < 1e-5 and outputs < 1e-5 and updated < 1e-5 and grads < 1e-3
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import experiments
 from data_pipeline.sources import layouts
+from experiments.inference import adaptation
 from experiments.presets import PRESETS
 from experiments.reports.sheet import Sheet
 from experiments.storage.table_files import read_csv, write_csv
@@ -68,6 +69,7 @@ def out(tmp_path_factory):
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_preset_runs_end_to_end(nilm, data, out, name, monkeypatch):
     data = {"dense-refit": data.split()[0], "dense-ukdale": data.split()[1]}.get(name, data)
+    monkeypatch.setitem(adaptation.SETTINGS, "steps_per_epoch", 1)
     if name not in IN_FULL:
         lighten(monkeypatch)
     if name == "dense-ablation":

@@ -145,8 +145,8 @@ def test_a_benchmarks_row_with_traces_runs_only_when_it_has_them(name, refit, tr
     def narrowed(**flags):
         return narrow(experiments.Table(name=name, data=refit, **flags))
 
-    assert [job.config.traces for job in jobs_of(narrowed(traces=traces))] == [(), (traces,), ()]
-    assert len(narrowed().preset.rows) == 2 and "no row with plug traces" in " ".join(narrowed().departures)
+    assert [job.config.traces for job in jobs_of(narrowed(traces=traces))] == [(), (traces,), (traces,), ()]
+    assert len(narrowed().preset.rows) == 3 and "no row with plug traces" in " ".join(narrowed().departures)
     labels = [narrowed(traces=traces, models=row).preset.rows for row in ("own-houses", "with-traces", "all-data")]
     assert [row.label for (row,) in labels] == [
         "RAPC-Dense",

@@ -12,7 +12,8 @@ HERE = Path(__file__).parent
 
 
 @pytest.mark.parametrize(
-    ("version", "name"), [("1", "gru-bert"), ("2", "rapc-dense"), ("3", "rapc"), ("4", "bigru-bert"), ("5", "rapc-dense")]
+    ("version", "name"),
+    [("1", "gru-bert"), ("2", "rapc-dense"), ("3", "rapc"), ("4", "bigru-bert"), ("5", "rapc-dense")],
 )
 def test_a_model_of_each_format_opens_and_predicts_the_same(version, name):
     model = Model.load(HERE / version / "model")
