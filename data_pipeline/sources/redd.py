@@ -60,7 +60,7 @@ def _read_segment(path: Path) -> _Segment:
     for position, watts in zip(positions, delimited.read_columns(dialect, positions), strict=True):
         columns_w[names[position]] = watts
 
-    is_filled = ~np.isnan(list(columns_w.values())).all(axis=0)
+    is_filled = ~np.isnan(np.stack(list(columns_w.values()))).all(axis=0)
     segment_number = int(path.stem.rpartition("_")[2])
     time_ms = segment_number * SEGMENT_SPACING_MS + np.arange(is_filled.sum()) * round(PERIOD_S * 1000)
     return _Segment(time_ms, {name: watts[is_filled] for name, watts in columns_w.items()})

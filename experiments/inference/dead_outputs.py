@@ -56,7 +56,7 @@ def _sample_windows(task: Task, recordings: Sequence[Recording], count: int) -> 
     parts = np.searchsorted(first_rows, rows, "right") - 1
     windows_w = [
         _window_around(recordings[part], row - first_rows[part], task.geometry)
-        for part, row in zip(parts, rows, strict=True)
+        for part, row in zip(parts.tolist(), rows, strict=True)
     ]
     return np.array(windows_w), runs
 

@@ -91,7 +91,7 @@ class Probe:
         """The measures of one region, from its own sums."""
         row = partial(Measure, region)
         terms = list(enumerate(self._terms))
-        layers = {layer: sums.layers[layer] for layer in self._layers}
+        layers: dict[str, Any] = {layer: sums.layers[layer] for layer in self._layers}
         layers[WEIGHTS] = np.sum(list(layers.values()), axis=0)
 
         yield row("share", sums.samples / all_samples)
