@@ -262,7 +262,7 @@ class Disaggregate(Config):
     appliances: Names = ()
     """The appliances that the home has. By default, all that the model knows are looked for."""
     adapt: bool = True
-    """Fit the shipped weights to this home first, if the file holds two weeks or more. It takes up to half a minute."""
+    """Fit the shipped weights to this home first, if the file holds 13 days or more. It takes up to half a minute."""
     save_model: OptionalPath = None
     """A new folder for the adapted weights, which --model then takes, also in `nilm stream`."""
     causal: bool = False

@@ -17,6 +17,8 @@ from data_pipeline.errors import InputError
 
 FORMAT = 5
 FIRST_WITH_CHECKSUM = 3
+# Up to this format, augmentation and the default houses came from another simulator.
+LAST_WITH_FIRST_SIMULATOR = 4
 
 
 @dataclass(frozen=True)

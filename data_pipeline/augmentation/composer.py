@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Bool, Int
 
-from data_pipeline.appliances import DEFAULT_THRESHOLD_W, THRESHOLDS_W
+from data_pipeline.appliances import default_threshold_w
 from data_pipeline.augmentation.decomposition import decompose
 from data_pipeline.augmentation.donors import SIMULATED_MAKES, Donor, Plug, Simulated, read_plug
 from data_pipeline.augmentation.scene import Scene, Variation
@@ -17,6 +17,7 @@ from data_pipeline.recording import Recording
 from data_pipeline.simulation.catalogue import LOADS, Load
 from data_pipeline.simulation.meter import Meter
 from data_pipeline.simulation.programme import Draws
+from data_pipeline.sources.kinds import kinds_of_targets
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,9 @@ class Composer:
         self._fridges = fridges
         self._period_s = houses[0].period_s
         self._american_share = _AMERICAN_SHARE_IN_REDD if houses[0].house.startswith("redd/") else _AMERICAN_SHARE
-        self._columns = {name: column for column, name in enumerate(thresholds_w)}
+        self._kinds = kinds_of_targets(thresholds_w)
+        self._columns = {kind: column for column, kind in enumerate(self._kinds.values())}
+        kind_thresholds_w = {self._kinds[name]: threshold_w for name, threshold_w in thresholds_w.items()}
 
         parts = [decompose(house, np.array(list(thresholds_w.values()))) for house in houses]
         self._aggregate_w = np.concatenate([house.aggregate_w for house in houses])
@@ -119,8 +122,8 @@ class Composer:
         self._known = np.concatenate([part.known for part in parts], axis=1)
 
         self._plugs = {
-            "houses": self._plugs_by_kind(houses, thresholds_w),
-            "traces": self._plugs_by_kind(traces, thresholds_w),
+            "houses": self._plugs_by_kind(houses, kind_thresholds_w),
+            "traces": self._plugs_by_kind(traces, kind_thresholds_w),
         }
         self._loads = LOADS | {
             name: _UNLISTED_TARGET if name in self._columns else _UNLISTED_TRACE
@@ -128,6 +131,8 @@ class Composer:
             for name in plugs
             if name not in LOADS
         }
+        # A simulated home would only ever show a target that has no donor as OFF, and a model would forget it.
+        self._has_donor = np.array([kind in self._loads for kind in self._columns])
 
     def _plugs_by_kind(
         self, recordings: Sequence[Recording], thresholds_w: Mapping[str, float]
@@ -135,10 +140,10 @@ class Composer:
         plugs = defaultdict(list)
         for recording in recordings:
             for column, name in enumerate(recording.appliances):
-                kind = name if name in thresholds_w else _TRACE_KINDS.get(name, name)
+                kind = name if name in thresholds_w else self._kinds.get(name, _TRACE_KINDS.get(name, name))
                 if kind is None:
                     continue
-                threshold_w = {**THRESHOLDS_W, **thresholds_w}.get(kind, DEFAULT_THRESHOLD_W)
+                threshold_w = thresholds_w.get(kind, default_threshold_w(kind))
                 plug = read_plug(recording, column, kind, threshold_w, self._period_s)
                 if plug:
                     plugs[kind].append(plug.with_warps(self._mix.strength * _WARP_STD))
@@ -177,8 +182,8 @@ class Composer:
         meter = Meter.draw(draws, self._period_s) if is_new_meter else Meter(self._period_s)
         if background == "simulated":
             base_load_w = np.full(len(rows), draws.log_between(*_BASE_LOAD_RANGE_W), np.float32)
-            shape = (len(self._columns), len(rows))
-            scene = Scene(meter, base_load_w, np.zeros(shape, np.float32), np.ones(shape, bool))
+            known = np.repeat(self._has_donor[:, None], len(rows), axis=1)
+            scene = Scene(meter, base_load_w, np.zeros(known.shape, np.float32), known)
             _add_noise(draws, scene, draws.log_between(*_NOISE_RANGE_W))
             return scene
 

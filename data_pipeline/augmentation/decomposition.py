@@ -17,6 +17,7 @@ _MIN_BASE_SHARE = 0.8
 _STEP_W = 40
 _NEAR_STEP_SAMPLES = 5
 _MEDIAN_SAMPLES = 9
+_SHORTEST_USE_S = 60
 
 
 class Footprint(NamedTuple):
@@ -86,7 +87,9 @@ def _may_run(
     footprint: Footprint, residual_w: Float[np.ndarray, "samples"], period_s: float
 ) -> Bool[np.ndarray, "samples"]:
     """Where a use of an appliance with this footprint could be hidden in the residual."""
-    is_high = residual_w >= footprint.watts + np.median(residual_w) / 2
+    # A use that is shorter than a sample raises its mean by less.
+    share_of_sample = min(max(footprint.seconds, _SHORTEST_USE_S) / period_s, 1)
+    is_high = residual_w >= share_of_sample * footprint.watts + np.median(residual_w) / 2
     stays_high = ndimage.minimum_filter1d(is_high, _odd_samples(footprint.seconds, period_s))
     return ndimage.maximum_filter1d(stays_high, _odd_samples(footprint.seconds + 2 * footprint.within_s, period_s))
 
@@ -102,6 +105,6 @@ def decompose(house: Recording, threshold_w: Real[np.ndarray, "appliances"]) -> 
     for name, is_known in zip(house.appliances, known, strict=True):
         if name in absent:
             is_known[:] = True
-        elif name in _FOOTPRINTS and not is_known.all():
+        elif name in _FOOTPRINTS and not is_known.any():
             is_known |= ~_may_run(_FOOTPRINTS[name], residual_w, house.period_s)
     return Decomposition(appliance_w, known, residual_w)

@@ -18,6 +18,7 @@ from data_pipeline.simulation.programme import Draws, Programme
 
 # An appliance that the simulator does not know is taken to run all day if it runs for this share of the time.
 _ALL_DAY_SHARE = 0.2
+_LONGEST_USE_S = 3 * DAY_S
 # The readings of such an appliance are cut into days, and a shorter stretch must last this long.
 _MIN_STRETCH_S = 2 * HOUR_S
 # A plug gives at most this many uses or days, to save memory.
@@ -125,10 +126,11 @@ def read_plug(recording: Recording, column: int, kind: str, threshold_w: float, 
         runs_all_day = catalogue.LOADS[kind].uses_per_day is None
     else:
         runs_all_day = is_running.sum() > _ALL_DAY_SHARE * np.isfinite(recording.appliance_w[:, column]).sum()
-    if runs_all_day:
+    stretches = [] if runs_all_day else _activations(recording, kind, watts, threshold_w)
+    # A computer that is never switched off has no separate uses either.
+    if runs_all_day or any((rows.stop - rows.start) * recording.period_s > _LONGEST_USE_S for rows in stretches):
+        runs_all_day = True
         stretches = [rows for rows in _days(recording, column) if is_running[rows].any()]
-    else:
-        stretches = _activations(recording, kind, watts, threshold_w)
     if not stretches:
         return None
 

@@ -22,6 +22,8 @@ _DAYS_AHEAD = 4
 _BASE_LOAD_RANGE_W = (50, 200)
 _METER_NOISE_W = 2
 _DAILY_OUTAGE_CHANCE = 0.2
+# No outage falls in a day's first hours, so that a simulation of a few hours is whole.
+_OUTAGE_START_RANGE_S = (5 * HOUR_S, DAY_S)
 _OUTAGE_RANGE_S = (600, 5400)
 
 
@@ -83,7 +85,7 @@ class Household:
         today_w = {name: watts[:DAY_S].astype(float) for name, watts in self._load_w.items()}
         aggregate_w = sum(today_w.values()) + self._draws.rng.normal(self.base_load_w, _METER_NOISE_W, DAY_S)
         if self._draws.chance(_DAILY_OUTAGE_CHANCE):
-            outage_start_s = self._draws.count(0, DAY_S)
+            outage_start_s = self._draws.count(*_OUTAGE_START_RANGE_S)
             aggregate_w[outage_start_s : outage_start_s + self._draws.count(*_OUTAGE_RANGE_S)] = np.nan
         return {"aggregate": aggregate_w} | {name: today_w[name] for name in self._metered}
 

@@ -18,6 +18,7 @@ from data_pipeline.sources import delimited
 from data_pipeline.wiring import ECO_KINDS
 
 PREFIX = "eco_"
+NAME_PATTERN = rf"{PREFIX}\d+"
 CREDIT = "Contains information from the ECO data set (Beckel et al., BuildSys 2014), under CC BY 4.0."
 
 _FILE_NAME = re.compile(r"\d{4}-\d\d-\d\d\.csv")

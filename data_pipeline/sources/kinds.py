@@ -1,6 +1,7 @@
 """The kind of appliance that a folder of plug traces holds, going by the folder's name."""
 
 import re
+from collections.abc import Collection
 
 from data_pipeline.appliances import canonical
 
@@ -32,3 +33,15 @@ def kind_of(folder_name: str) -> str:
     spelling = _SEPARATORS.sub("", folder_name.lower()).replace("drier", "dryer")
     known = _KINDS.get(spelling) or _KINDS.get(spelling.removesuffix("s"))
     return known or canonical(_CAMEL_CASE_BREAK.sub(" ", folder_name))
+
+
+def kinds_of_targets(names: Collection[str]) -> dict[str, str]:
+    """Return the kind that each target appliance stands for, so a table's `heat_pump` learns from `heating_cooling`.
+
+    No two targets share a kind. One whose kind is taken keeps its own name.
+    """
+    kinds: dict[str, str] = {}
+    for name in names:
+        is_taken = kind_of(name) in (*names, *kinds.values())
+        kinds[name] = name if is_taken else kind_of(name)
+    return kinds

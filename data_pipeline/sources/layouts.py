@@ -190,3 +190,8 @@ def embedded() -> Path:
             write(unfinished, "refit", _DEFAULT_HOUSES, _DEFAULT_DAYS)
             unfinished.rename(folder)
     return folder
+
+
+def former_embedded() -> Path:
+    """Return the folder in which releases up to 0.4.0 wrote their default data. Nothing writes it any longer."""
+    return cache_folder() / "simulated-1"

@@ -13,6 +13,7 @@ from data_pipeline.meters.readings import naming
 from data_pipeline.sources.plug_table import read_plug
 
 PREFIX = "tracebase_"
+NAME_PATTERN = rf"{PREFIX}.+"
 # The data set's licence asks for exactly these words.
 CREDIT = (
     "Contains information from the tracebase data set, which is made available at http://www.tracebase.org under "

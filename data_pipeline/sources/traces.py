@@ -3,6 +3,7 @@
 A folder may hold Tracebase or ECO as they are published, or a user's own tables as `KIND/FILE`.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -127,4 +128,8 @@ def read_traces(paths: Sequence[Path | str], reading: Reading = Reading()) -> li
 def credits_of(plugs: Sequence[House]) -> list[str]:
     """Return the sentences that the licences of these plugs' data sets ask for. A plug's name shows its origin."""
     names = [plug.id.partition("/")[2].lower() for plug in plugs]
-    return [dataset.CREDIT for dataset in (tracebase, eco) if any(name.startswith(dataset.PREFIX) for name in names)]
+    credits = []
+    for dataset in (tracebase, eco):
+        if any(re.fullmatch(dataset.NAME_PATTERN, name) for name in names):
+            credits.append(dataset.CREDIT)
+    return credits

@@ -29,6 +29,7 @@ from experiments.reports import meter_page
 from experiments.reports.ownership import check_html_out
 from experiments.reports.page import Page
 from experiments.storage.table_files import path_text
+from experiments.storage.writing import check_writable
 
 log = logging.getLogger("nilmjax")
 
@@ -114,7 +115,9 @@ def _check_save_model(config: Disaggregate, files: list[Path]) -> None:
         raise InputError("--save-model adapts the weights to one home. Give one file at a time with it.")
     if config.causal or not config.adapt:
         raise InputError("--save-model saves adapted weights, causal ones included. Leave --causal and --no-adapt out.")
-    adapting.check_can_save(config.model, Path(str(config.save_model)))
+    folder = Path(str(config.save_model))
+    check_writable(folder)
+    adapting.check_can_save(config.model, folder, [Path(path) for path in (config.out, config.report) if path])
 
 
 def _disaggregate_files(config: Disaggregate, progress: Progress) -> Page:

@@ -56,7 +56,8 @@ def _open_houses(config: Evaluate, trained: RunMetadata, model: Model) -> list[H
     fridges = config.fridges or trained.fridges
     if config.data:
         return splits.open_data(config.data, appliances, config.reading, ukdale_mains, fridges)
-    return splits.open_data(trained.data, appliances, trained.reading, ukdale_mains, fridges)
+    paths = trained.data or splits.default_data_of(config.run)
+    return splits.open_data(paths, appliances, trained.reading, ukdale_mains, fridges)
 
 
 def _read_test_split(config: Evaluate, houses: list[House], model: Model) -> list[Recording]:

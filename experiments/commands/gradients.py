@@ -13,7 +13,7 @@ from experiments.inference.model import Model, member_label
 from experiments.reports import gradient_pages
 from experiments.reports.page import Page, check_out
 from experiments.runs import settings
-from experiments.runs.splits import open_data, read_split, with_targets
+from experiments.runs.splits import default_data_of, open_data, read_split, with_targets
 from experiments.runs.windowing import labelled_windows
 from experiments.storage.run_folder import Run
 from experiments.tasks.rapc import Rapc
@@ -51,7 +51,8 @@ def _through_run(run: Run, config: Gradients, progress: Progress) -> Page:
     hparams = settings.checked_hparams(task, config.settings)
 
     appliances = task.scaling.appliances
-    houses = open_data(config.data or trained.data, appliances, trained.reading, trained.ukdale_mains, trained.fridges)
+    paths = config.data or trained.data or default_data_of(run.path)
+    houses = open_data(paths, appliances, trained.reading, trained.ukdale_mains, trained.fridges)
     specs = config.houses or trained.training_houses
     parts = with_targets(read_split(houses, specs, task.scaling.period_s), appliances, flag="houses")
 

@@ -46,7 +46,7 @@ class _ModelChooser:
 
         `finest_s` is the shortest period that the meter's steps of energy can fill.
         """
-        set_period_s = shipped.set_period_s(period_s, finest_s)
+        set_period_s = shipped.set_period_s(period_s, finest_s, self._path)
         checkpoint = shipped.locate(self._path, set_period_s, causal=self._is_library)
         if self._opened is not None:
             last_checkpoint, last_model = self._opened

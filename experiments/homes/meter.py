@@ -152,7 +152,7 @@ class Meter:
         """
         if shipped.is_library(model_path):
             readings = read_meter(source, options, longest_period_s(run_model=None))
-            set_period_s = shipped.set_period_s(readings.period_s, readings.finest_s)
+            set_period_s = shipped.set_period_s(readings.period_s, readings.finest_s, model_path)
             model = shipped.open_model(model_path, set_period_s, causal)
         else:
             # A run has one model whatever the readings' period is, and it decides how slow they may be.

@@ -49,6 +49,8 @@ def adapt(
 ) -> Model:
     """A copy of a RAPC-Dense model that has trained on this home. The same home always gives the same weights.
 
+    If the loss stops being finite, `model` itself is returned.
+
     Args:
         model: The model to start from.
         home: The readings, at the model's period. Only their aggregate is used.
@@ -60,12 +62,13 @@ def adapt(
     """
     task = model.task.with_settings(SETTINGS)
     thresholds_w = task.scaling.thresholds_w
+    present = present or thresholds_w
     with progress("Adapting to this home", task.recipe.steps_per_epoch) as advance:
         # Neither any plugs' readings nor what is known of a data set's houses may reach the training.
         home = replace(home.spread_weeks(MAX_WEEKS).with_appliances(()), house="")
         before = model.mean_estimates(home)
         taught = before if teacher is None else teacher.mean_estimates(home)
-        labelled = label(pseudo_labelled(home, taught, thresholds_w, present or thresholds_w), thresholds_w, "raw")
+        labelled = label(pseudo_labelled(home, taught, thresholds_w, present), thresholds_w, "raw")
         windows = Augmented(
             [labelled],
             task.training_geometry,
@@ -90,5 +93,6 @@ def adapt(
     if range_scale is not None:
         # Self-training removes doubt faster than it removes error, so the ranges keep the width that was calibrated.
         shrinkage = _spreads_kwh(before, home) / _spreads_kwh(adapted.mean_estimates(home), home)
-        range_scale *= max(float(shrinkage.mean()), 1)
+        has_range = [name in present and name not in model.only_simulated for name in thresholds_w]
+        range_scale *= max(float(np.median(shrinkage[has_range])), 1) if any(has_range) else 1
     return model.with_variables(adapted.variables, adapted=True, range_scale=range_scale)

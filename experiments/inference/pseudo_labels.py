@@ -60,5 +60,7 @@ def pseudo_labelled(
         is_sure, count = _sure_activations(home, name, threshold_w, watts[:, column], on[:, column])
         sure_share = watts[is_sure, column].sum() / max(watts[:, column].sum(), 1)
         if count >= MIN_SURE_ACTIVATIONS and sure_share >= MIN_SURE_SHARE:
-            labels_w[is_sure, column] = watts[is_sure, column]
+            # The margins are labelled too, so that a fridge's sure cycles join up into whole stretches of time.
+            is_labelled = ndimage.maximum_filter1d(is_sure, 2 * margin_samples + 1)
+            labels_w[is_labelled, column] = watts[is_labelled, column]
     return replace(home, appliances=tuple(thresholds_w), appliance_w=labels_w)

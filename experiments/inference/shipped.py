@@ -50,19 +50,29 @@ def is_library(path: Path | None) -> bool:
     return path is None or any((Path(path) / name).is_dir() for name in SETS)
 
 
-def set_period_s(period_s: float, finest_s: float = 0) -> float:
+def set_period_s(period_s: float, finest_s: float = 0, library: Path | None = None) -> float:
     """The period of the sets for readings that come every `period_s`.
 
     `finest_s` is the shortest period that a meter's steps of energy can fill. If the readings come faster than that,
     they jump from step to step, and only the slow sets average enough of them.
     """
     is_too_coarse = finest_s > max(period_s, FAST_S)
-    return SLOW_S if is_too_coarse or period_s > DRIFT * MAX_HELD_S else FAST_S
+    if is_too_coarse or period_s > DRIFT * MAX_HELD_S:
+        return SLOW_S
+    return FAST_S if period_s <= FAST_S or _takes_held_readings(library) else SLOW_S
+
+
+def _takes_held_readings(library: Path | None) -> bool:
+    """Whether a library has a fast set that trained on held readings, which those of formats 1 to 4 did not."""
+    if library is None:
+        return True
+    fast_sets = [Path(library) / set_name(FAST_S, causal) for causal in (False, True)]
+    return any(path.is_dir() and Model.load(path).for_any_home for path in fast_sets)
 
 
 def set_name(period_s: float, causal: bool) -> str:
-    """The name of the set for readings that come every `period_s`."""
-    wanted = WeightSet(set_period_s(period_s), causal)
+    """The name of the set of this period, as `set_period_s` gives it."""
+    wanted = WeightSet(FAST_S if period_s <= FAST_S else SLOW_S, causal)
     return next(name for name, weight_set in SETS.items() if weight_set == wanted)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from data_pipeline.appliances import DEFAULT_THRESHOLD_W, LARGE_THRESHOLDS_W, canonical
 from experiments.assignments import as_text
 from experiments.config import Train
-from experiments.formats import FORMAT, former_settings
+from experiments.formats import FORMAT, LAST_WITH_FIRST_SIMULATOR, former_settings
 from experiments.runs.plan import Plan, plan
 from experiments.storage.run_folder import Run, is_run_folder
 
@@ -38,6 +38,16 @@ def as_begun(plans: Sequence[Plan], folder_of: FolderOf) -> list[Plan]:
     for planned in plans:
         former_values |= _find_former_settings(planned, folder_of)
     return [_with_former_settings(planned, former_values) for planned in plans]
+
+
+def with_note_on_augmentation(planned: Plan, out: Path) -> Plan:
+    """The plan with a note, if it goes on with an earlier release's training on windows that are now made otherwise."""
+    run = Run(out)
+    is_training = planned.task.recipe.augmentation != "none" and not (out / "model").exists()
+    if not is_training or run.metadata.begun_in_format > LAST_WITH_FIRST_SIMULATOR:
+        return planned
+    note = "An earlier release began this run. Its remaining epochs train on today's augmented windows."
+    return replace(planned, resuming_notes=(*planned.resuming_notes, note))
 
 
 def _format_begun_in(planned: Plan, folder_of: FolderOf) -> int | None:

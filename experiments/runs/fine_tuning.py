@@ -16,6 +16,7 @@ from data_pipeline.notes import Note, NoteKind, kinds_of
 from data_pipeline.recording import Recording
 from data_pipeline.sources import eco, tracebase
 from data_pipeline.sources.house import House
+from data_pipeline.sources.kinds import kinds_of_targets
 from experiments.config import Train
 from experiments.engine.members import Member, take
 from experiments.engine.task import Task
@@ -68,7 +69,9 @@ class Pretrained:
         is_shipped = str(config.fine_tune) == "shipped"
         path = None if is_shipped else Path(str(config.fine_tune))
         period_s = config.period_s or selection.select(houses, config.train[0], period_s=None).period_s
-        checkpoint = shipped.locate(path, period_s, causal=is_causal and shipped.is_library(path))
+        checkpoint = shipped.locate(
+            path, shipped.set_period_s(period_s, library=path), causal=is_causal and shipped.is_library(path)
+        )
         model = Model.load(checkpoint)
         if model.name != config.model_name:
             raise InputError(f"--fine-tune {config.fine_tune} holds {model.name}, so train {model.name}.")
@@ -154,7 +157,10 @@ class Pretrained:
         They come with `columns` [members, appliances], which holds each appliance's place in the pretrained model.
         """
         known_columns = {name: column for column, name in enumerate(self.model.task.scaling.appliances)}
-        columns = [known_columns.get(name, _NEW_APPLIANCE) for name in task.scaling.appliances]
+        columns = [
+            known_columns.get(name, known_columns.get(kind, _NEW_APPLIANCE))
+            for name, kind in kinds_of_targets(task.scaling.appliances).items()
+        ]
         weights = take(self.model.variables, np.array(self._starting_members(members)))
         return weights | {"appliance_index": np.tile(columns, (len(members), 1))}
 

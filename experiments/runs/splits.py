@@ -17,6 +17,8 @@ from data_pipeline.recording import Recording
 from data_pipeline.sources import find_houses, layouts
 from data_pipeline.sources.house import House
 from experiments.config import Train
+from experiments.formats import LAST_WITH_FIRST_SIMULATOR
+from experiments.storage.run_folder import Run, is_run_folder
 
 Splits = dict[str, list[Recording]]
 """The parts of "train", "val" and "test". The last two may have none."""
@@ -33,9 +35,18 @@ def open_data(
     return find_houses(paths or [layouts.embedded()], appliances, reading, ukdale_mains, fridges)
 
 
+def default_data_of(run: Path) -> list[Path]:
+    """The simulated houses of the earlier release that began this run, if the cache still has them. Else nothing."""
+    former = layouts.former_embedded()
+    if former.is_dir() and is_run_folder(run) and Run(run).metadata.begun_in_format <= LAST_WITH_FIRST_SIMULATOR:
+        return [former]
+    return []
+
+
 def open_houses(config: Train) -> list[House]:
     """The houses that a training command can choose from."""
-    return open_data(config.data, requested_appliances(config), config.reading, config.ukdale_mains, config.fridges)
+    paths = config.data or default_data_of(config.out)
+    return open_data(paths, requested_appliances(config), config.reading, config.ukdale_mains, config.fridges)
 
 
 def with_default_houses(config: Train, houses: Sequence[House], needs_validation: bool) -> Train:

@@ -11,15 +11,16 @@ from data_pipeline.appliances import APPLIANCES, SIMULATED_APPLIANCES
 from data_pipeline.choices import Augmentation
 from data_pipeline.errors import InputError
 from data_pipeline.recording import Recording
+from data_pipeline.sources.kinds import kinds_of_targets
 from experiments.inference.model import Model
 
-# These kinds of augmentation put new activations into the windows. The others draw on neither traces nor simulation.
+# These kinds of augmentation put new activations into the windows.
 _ADDS_ACTIVATIONS = ("all", "activations", "gentle")
 _REMEDY = "--set augmentation=all"
 
 
 def check_traces_are_used(augmentation: Augmentation) -> None:
-    """Refuse `--traces` under a kind of augmentation that would ignore them."""
+    """Refuse `--traces` under a kind of augmentation that takes no appliance from them."""
     if augmentation not in _ADDS_ACTIVATIONS:
         raise InputError(
             f"--traces would be ignored, because augmentation={augmentation} adds no activations. "
@@ -64,7 +65,9 @@ class Teachers:
             self._check_teachable(name)
         if requested:
             return list(requested)
-        kept = self.inherited if self.keeps_appliances else ()
+        # A column `heat_pump` takes the place of the inherited `heating_cooling`.
+        metered_kinds = kinds_of_targets(self.metered).values()
+        kept = [name for name in self.inherited if self.keeps_appliances and name not in metered_kinds]
         return papers_first([*self.metered, *self.unmetered(kept)])
 
     def _check_teachable(self, name: str) -> None:

@@ -15,7 +15,7 @@ from data_pipeline.progress import Progress, silent
 from experiments.engine.hosts import wait_for_hosts
 from experiments.inference.dead_outputs import dead_output_notes
 from experiments.inference.model import Model
-from experiments.runs import fitting, scoring, sketches
+from experiments.runs import earlier, fitting, scoring, sketches
 from experiments.runs.plan import Plan
 from experiments.setting_values import to_json
 from experiments.storage import run_folder
@@ -31,6 +31,7 @@ def run_plan(planned: Plan, out: Path, progress: Progress = silent) -> Run:
     claim = run_folder.claim(out, _initial_metadata(planned, out)) if is_first_host else nullcontext()
     with claim:
         wait_for_hosts("claimed")
+        planned = earlier.with_note_on_augmentation(planned, out)
         model = _trained_model(planned, out, progress)
         wait_for_hosts("trained")
 

@@ -30,7 +30,8 @@ def kettle_labels(chances, present=("kettle",)):
 def test_sure_activations_become_labels_and_doubtful_ones_are_unknown():
     labels_w = kettle_labels([0.9, 0.9, 0.9, 0.6, 0.2, 0.05])
     np.testing.assert_array_equal(labels_w[:6, 51], [2000, 2000, 2000, np.nan, np.nan, 0])
-    np.testing.assert_array_equal(labels_w[0, 47:56], [0, np.nan, np.nan, 2000, 2000, 2000, np.nan, np.nan, 0])
+    np.testing.assert_array_equal(labels_w[0, 47:56], [0, 0, 0, 2000, 2000, 2000, 0, 0, 0])
+    np.testing.assert_array_equal(np.isnan(labels_w[3]).nonzero()[0], range(48, 55))
 
 
 @pytest.mark.parametrize("chances", [[0.9, 0.9], [0.9] * 3 + [0.6] * 4])

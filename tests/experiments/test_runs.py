@@ -38,7 +38,7 @@ def contents(folder):
 def test_the_run_folder(run):
     files = {"config.json", "history.csv", "metrics.csv", "model", "predictions.parquet", "report.html"}
     assert {path.name for path in run.path.iterdir()} - {".lock"} == files | {"sketches.parquet"}
-    assert run.config["format"] == 4 and {"versions", "commit"} <= set(run.config)
+    assert run.config["format"] == 5 and {"versions", "commit"} <= set(run.config)
     assert list(run.metrics) == ["model", "seed", "appliance", "metric", "value"]
     assert run.history.groupby("seed")["kept"].sum().tolist() == [1, 1]
     assert [note.split(":")[0] for note in run.notes[:2]] == ["Simulated data", "Reduced budget"]
@@ -149,7 +149,7 @@ def test_a_newer_or_damaged_run_gets_a_message(run, nilm, tmp_path):
     copy = shutil.copytree(run.path, tmp_path / "copy")
     shutil.rmtree(copy / "model" / "state")
     assert "is damaged" in nilm(f"evaluate {copy} --test 20 --out {tmp_path / 'out'}")[2]
-    (copy / "config.json").write_text(json.dumps(run.config | {"format": 5}))
+    (copy / "config.json").write_text(json.dumps(run.config | {"format": 6}))
     assert "Upgrade nilmjax" in nilm(f"evaluate {copy} --test 20 --out {tmp_path / 'out'}")[2]
 
 

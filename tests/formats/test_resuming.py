@@ -60,4 +60,5 @@ def test_a_run_of_each_format_resumes(stored_format, model, nilm, tmp_path, monk
         metrics["value"][metrics["metric"] == "mae"], expected["value"][expected["metric"] == "mae"], rtol=1e-3
     )
     assert (run.config["format"], run.metadata.begun_in_format) == (FORMAT, stored_format)
+    assert ("today's augmented windows" in " ".join(run.notes)) == (model == "rapc-dense")
     assert NoteKind.REDUCED_BUDGET in kinds_of(*run.notes)
