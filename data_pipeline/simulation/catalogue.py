@@ -17,7 +17,7 @@ _NIGHT = (0.5, 1, 22)
 
 @dataclass(frozen=True)
 class Load:
-    """One kind of load. The shares and the rate are rough figures for a home that uses the load that day."""
+    """One kind of load. The shares are rough figures, and the rate is that of a busy day."""
 
     programme: Callable[[Draws, Draws, bool], Programme]
     european_share: float

@@ -15,6 +15,8 @@ from data_pipeline.simulation.programme import Draws
 _UNMETERED = "unmetered"
 # A household's appliances are numbered from here, far above the makes that augmentation trains on.
 _MAKES_RANGE = (2**20, 2**40)
+# The catalogue's rates are those of a busy day. An average day has this share of them.
+_BUSYNESS = 0.7
 # A use starts around one of its usual hours, with this standard deviation.
 _START_STD_HOURS = 1
 # No programme that starts today runs on past this many days.
@@ -76,7 +78,7 @@ class Household:
             if load.uses_per_day is None:
                 self._use(kind, start_s=0)
                 continue
-            usual_hours = rng.choice(load.hours, rng.poisson(load.uses_per_day))
+            usual_hours = rng.choice(load.hours, rng.poisson(_BUSYNESS * load.uses_per_day))
             for hour in np.sort(rng.normal(usual_hours, _START_STD_HOURS) % 24):
                 self._use(kind, int(hour * HOUR_S))
 
