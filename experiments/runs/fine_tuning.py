@@ -69,9 +69,8 @@ class Pretrained:
         is_shipped = str(config.fine_tune) == "shipped"
         path = None if is_shipped else Path(str(config.fine_tune))
         period_s = config.period_s or selection.select(houses, config.train[0], period_s=None).period_s
-        checkpoint = shipped.locate(
-            path, shipped.set_period_s(period_s, library=path), causal=is_causal and shipped.is_library(path)
-        )
+        set_period_s = shipped.set_period_s(period_s, library=path)
+        checkpoint = shipped.locate(path, set_period_s, causal=is_causal and shipped.is_library(path))
         model = Model.load(checkpoint)
         if model.name != config.model_name:
             raise InputError(f"--fine-tune {config.fine_tune} holds {model.name}, so train {model.name}.")

@@ -54,7 +54,7 @@ def test_the_output_appliances_is_in_watts(model):
     window_w = jnp.zeros((1, task.geometry.length))
     outputs = jax.eval_shape(task.apply, random_variables(task), window_w)[0]
     if model == "rapc-dense":
-        assert set(outputs) == {"state", "level_w"}
+        assert set(outputs) == {"state", "level_w", "high", "low_w", "high_w"}
     else:
         estimates = task.estimate({"appliances": jnp.full(outputs["appliances"].shape, 120.0)}, window_w)
         np.testing.assert_allclose(estimates["appliances"], 120, rtol=1e-6)
