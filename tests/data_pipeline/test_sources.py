@@ -70,10 +70,12 @@ def test_every_house_of_every_simulated_layout_reads_back(tmp_path, layout):
 
 
 def test_simulated_appliances_use_what_real_ones_do(tmp_path):
-    house = read(layouts.write(tmp_path, "refit", [2], days=14))
-    daily_kwh = dict(zip(house.appliances, house.appliance_w.mean(axis=0) * 0.024, strict=True))
+    houses = [house.read(house, None) for house in find_houses([layouts.write(tmp_path, "refit", [2, 3, 5], days=14)])]
+    mean_w = np.mean([house.appliance_w.mean(axis=0) for house in houses], axis=0)
+    daily_kwh = dict(zip(houses[0].appliances, mean_w * 0.024, strict=True))
     assert 0.4 < daily_kwh["fridge"] < 1.5 and 0.2 < daily_kwh["kettle"] < 0.8 and 0.4 < daily_kwh["dishwasher"] < 1.5
-    assert len(house.segments) > 1 and sum(daily_kwh.values()) < 0.7 * house.aggregate_w.mean() * 0.024
+    for house in houses:
+        assert len(house.segments) > 1 and house.appliance_w.sum() < 0.7 * house.aggregate_w.sum()
 
 
 def write_channels(folder, label, **files):

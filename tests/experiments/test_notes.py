@@ -55,7 +55,7 @@ def test_an_old_config_gets_its_kinds_and_keeps_its_origin_when_it_is_rewritten(
     add_notes(tmp_path, [Note("Any words at all.", NoteKind.EXCERPT)])
     run = Run(tmp_path)
     assert {note: kinds_of(note) for note in run.notes} == OLD_NOTES | {"Any words at all.": {NoteKind.EXCERPT}}
-    assert (run.config["format"], run.metadata.begun_in_format, run.metadata.ukdale_mains) == (4, 1, "channel-1")
+    assert (run.config["format"], run.metadata.begun_in_format, run.metadata.ukdale_mains) == (5, 1, "channel-1")
     assert run.config["notes"] == [*OLD_NOTES, "Any words at all."]
     assert run.config["settings"] == {"epochs": 2, "augmentation": "none", "precision": "float32"}
     assert all(run.config[entry] == old[entry] for entry in ("identity", "splits", "versions"))

@@ -91,7 +91,7 @@ def test_traces_identify_a_run_by_their_samples_and_reach_only_its_training(conf
     assert set(plan(config).identity().data) == {"train", "val", "test"}
     assert planned.identity() == plan(replace(config, traces=traces)).identity()
 
-    monkeypatch.setattr(windowing, "labelled_windows", lambda *args: [trace.house for trace in args[-1]])
+    monkeypatch.setattr(windowing, "labelled_windows", lambda *args: [trace.house for trace in args[3]])
     assert planned.windows("train", planned.task) == ["traces/kettle/eco_1", "traces/toaster/tracebase_1"]
     assert planned.windows("val", planned.task) == []
 

@@ -16,6 +16,7 @@ from experiments.inference.model import Model
 from experiments.tasks.dense import RapcDense
 from rapc.dense import losses
 from rapc.dense.features import excess
+from rapc.dense.model import INITIAL_LOGIT
 from rapc.dense.sharing import share
 from tests.making import random_variables, recording
 
@@ -28,7 +29,10 @@ def floats(shape, low, high):
 
 def model(period_s, look_ahead_s):
     task = RapcDense(replace(Scaling(), period_s=period_s), width=3, look_ahead_s=look_ahead_s)
-    return Model("rapc-dense", task, [Member(0)], stack([random_variables(task, size=0.3)]), [])
+    variables = random_variables(task, size=0.3)
+    # With logits around 0, every probability moves with its input.
+    variables["params"]["state"]["bias"] -= INITIAL_LOGIT
+    return Model("rapc-dense", task, [Member(0)], stack([variables]), [])
 
 
 def noise(count, seed=0):

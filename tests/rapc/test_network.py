@@ -67,6 +67,8 @@ def test_forward_pass_loss_and_gradients_agree_with_the_twin(output_activation, 
 
     task = Rapc(output_activation=output_activation, loss_units=loss_units)
     variables, batch = random_variables(task, size=0.06), random_batch(task, 8)
+    # An output near 0 is a difference of large sums, whose relative error depends on the processor.
+    variables["params"]["appliance_branch"]["out"]["bias"] += np.float32([0.5, -0.5, 0.5, -0.5, 0.5])
     twin = Twin(task)
     twin.load_state_dict(
         as_torch({k: v for part in variables.values() for k, v in flatten_dict(part, sep=".").items()})
