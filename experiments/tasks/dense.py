@@ -41,6 +41,7 @@ MUON_UPDATE_RMS = 0.2
 WARM_UP_STEPS = 50
 DECAYING_SHARE = 0.7
 FINE_TUNING_EPOCHS = 2
+FINE_TUNING_LEARNING_RATE = 1.5e-3
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class DenseRecipe(Recipe):
         return jnp.minimum(warm_up(step + 1), decay(step))
 
     def for_fine_tuning(self) -> Self:
-        return replace(self, augmentation="gentle", epochs=FINE_TUNING_EPOCHS)
+        return replace(self, augmentation="gentle", epochs=FINE_TUNING_EPOCHS, learning_rate=FINE_TUNING_LEARNING_RATE)
 
     def load_pretrained(self, task: Task, fresh: Variables, pretrained: Variables) -> Variables:
         """All earlier weights. In the heads, an appliance that the earlier model lacks gets fresh ones."""
