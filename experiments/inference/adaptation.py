@@ -28,7 +28,7 @@ from experiments.inference.pseudo_labels import pseudo_labelled
 MIN_DAYS = 13
 # A longer recording gives this many weeks, evenly spread, so the time taken does not depend on its length.
 MAX_WEEKS = 9
-SETTINGS = {"epochs": 1, "steps_per_epoch": 400, "batch_size": 8, "learning_rate": 1.5e-3}
+SETTINGS = {"epochs": 1, "steps_per_epoch": 300, "batch_size": 8, "learning_rate": 1.5e-3}
 
 
 def _spreads_kwh(estimates: HostOutputs, home: Recording) -> Float[np.ndarray, "appliances"]:

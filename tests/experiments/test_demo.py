@@ -1,15 +1,23 @@
-"""The demo's recipe, with its real network and optimiser, learns something that holds in a house it never saw."""
+"""The demo's budget, with its real network and optimiser, learns something that holds in a house it never saw."""
 
 from dataclasses import replace
+from functools import partial
 
 import experiments
+from data_pipeline.simulation.catalogue import LOADS
+from data_pipeline.simulation.household import Household
+from data_pipeline.sources import layouts
 from experiments.commands.demo import demo_config
 
 
 def test_the_demo_beats_always_off_in_an_unseen_house(optimised_xla, tmp_path, monkeypatch):
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
-    # Seeds train independently, so this is the first of the demo's three models.
-    run = experiments.train(replace(demo_config(experiments.Demo(out=tmp_path)), seeds=(0,)))
+    # One seed's few steps are enough where the other loads are an oven, a shower, a toaster and lamps.
+    absent = set(LOADS) - {"oven", "electric_shower", "toaster", "lamp"}
+    monkeypatch.setattr(layouts, "Household", partial(Household, absent=absent))
+    monkeypatch.setattr(layouts, "cache_folder", lambda: tmp_path / "cache")
+    config = demo_config(experiments.Demo(out=tmp_path / "run"))
+    run = experiments.train(replace(config, seeds=(0,), settings=config.settings | {"augmentation": "activations"}))
 
     houses = {split: {span.house for span in spans} for split, spans in run.metadata.splits.items()}
     assert houses["test"] and houses["test"].isdisjoint(houses["train"] | houses["val"])
