@@ -1,4 +1,4 @@
-"""Loads that no model has trained on. They are unlike the simulator's on purpose, so augmentation must not use them.
+"""Loads that test a model's robustness. Augmentation must not use them.
 
 Each is a function from Unix time in seconds to watts.
 """

@@ -15,7 +15,7 @@ IMPORTS = "import sys, jax, flax.linen, pandas as pd"
 FLOOR = f"""{IMPORTS}
 frame = pd.read_csv(sys.argv[1], parse_dates=["timestamp"])
 frame = frame[: len(frame) * 4 // 5]
-shares = {{str(n): (frame["power"] / n).astype("float32") for n in range(1, 8)}}
+shares = {{str(n): (frame["power"] / n).astype("float32") for n in range(1, 13)}}
 pd.DataFrame({{"timestamp": frame["timestamp"]}} | shares).to_parquet(sys.argv[2])
 """
 
@@ -37,13 +37,15 @@ def run(config, folder):
     out, peaks_gb = folder / "out.parquet", []
 
     def disaggregate(path):
-        peaks_gb.append(nilm("disaggregate", path, "--out", out))
+        peaks_gb.append(nilm("disaggregate", path, "--out", out, "--no-adapt"))
 
     for days in (1, 365 * config.scale):
         path = write_meter(folder / "meter.csv", days)
         works = [partial(disaggregate, path), partial(python, "-c", FLOOR, path, folder / "floor.parquet")]
         ours_s, floor_s = race(works, config.rounds, warm_up=int(days == 1))
         row(f"`disaggregate`, {days:g} day{'s' * (days != 1)}", ours_s, "Its floor", floor_s, f"{peaks_gb[-1]:.2f} GB")
+    (adapting_s,) = race([partial(nilm, "disaggregate", path, "--out", out)], 1, warm_up=0)
+    row(f"`disaggregate`, {days:g} days, adapted and compiling", adapting_s, "`--no-adapt`", ours_s)
     (decade_s,) = race([partial(disaggregate, write_meter(path, 10 * days))], 1, warm_up=0)
     row(f"`disaggregate`, {10 * days:g} days", decade_s, "10 × a tenth of it", 10 * ours_s, f"{peaks_gb[-1]:.2f} GB")
 
