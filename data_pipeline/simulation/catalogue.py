@@ -58,6 +58,7 @@ LOADS = {
     "hair_dryer": Load(other_loads.hair_dryer, 0.6, 0.6, 0.5, _MORNING_AND_EVENING),
     "pump": Load(other_loads.pump, 0.08, 0.2, 1),
     "unknown_load": Load(other_loads.unknown_load, 1, 1, 1),
+    "drifting_load": Load(other_loads.drifting_load, 0.3, 0.3, 2),
 }
 _NUMBERS = {kind: number for number, kind in enumerate(LOADS)}
 _MAKE_STREAM, _USE_STREAM = range(2)

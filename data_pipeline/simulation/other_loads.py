@@ -7,6 +7,7 @@ from data_pipeline.simulation.programme import (
     Programme,
     chain,
     cycling,
+    drifting,
     element,
     ramp,
     settling,
@@ -104,3 +105,8 @@ def unknown_load(make: Draws, use: Draws, american: bool) -> Programme:
     run = wavering(use, on_s, watts, use.between(0.05, 0.4), step_s=on_s / 10, memory=use.count(2, 8))
     repeats = int(np.clip(seconds / (on_s + off[0]), 3, 100))
     return chain(*[run, steady(*off)] * repeats)
+
+
+def drifting_load(make: Draws, use: Draws, american: bool) -> Programme:
+    """A load that swells and fades over hours. A heat-pump dryer differs from it in little but its first step."""
+    return drifting(use, use.minutes(100, 700), use.log_between(300, 3500), turn_s=use.minutes(20, 200))

@@ -10,6 +10,7 @@ from itertools import accumulate
 
 import numpy as np
 from jaxtyping import Float
+from scipy.interpolate import PchipInterpolator
 
 MINUTE_S = 60
 # A smooth curve is drawn as this many stages.
@@ -158,6 +159,21 @@ def wavering(use: Draws, seconds: float, watts: float, log_std: float, step_s: f
     shocks = use.rng.standard_normal(stages + memory - 1)
     drift = np.convolve(shocks, np.ones(memory), "valid") / math.sqrt(memory)
     return Programme(np.full(stages, seconds / stages), watts * np.exp(log_std * drift))
+
+
+def drifting(use: Draws, seconds: float, watts: float, turn_s: float) -> Programme:
+    """Power that glides from 0 W through random levels up to `watts`, and turns about every `turn_s`."""
+    turns = max(round(seconds / turn_s), 2)
+    turn_times_s = np.cumsum(use.factors(0.3, turns + 1))
+    turn_times_s = seconds * (turn_times_s - turn_times_s[0]) / np.ptp(turn_times_s)
+    # High and low levels alternate, and the low ones may or may not come near 0 W.
+    highest_low = use.between(0.05, 0.9)
+    is_high = np.arange(turns + 1) % 2 == 1
+    levels = np.where(is_high, use.rng.uniform(highest_low, 1, turns + 1), use.rng.uniform(0, highest_low, turns + 1))
+    levels[[0, -1]] = 0
+    curve = PchipInterpolator(turn_times_s, watts * levels)
+    stage_s = seconds / MAX_WAVERING_STAGES
+    return Programme(np.full(MAX_WAVERING_STAGES, stage_s), curve(stage_s * (np.arange(MAX_WAVERING_STAGES) + 0.5)))
 
 
 def element(use: Draws, seconds: float, watts: float) -> Programme:
