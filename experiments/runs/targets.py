@@ -68,7 +68,7 @@ class Teachers:
         # A column `heat_pump` takes the place of the inherited `heating_cooling`.
         metered_kinds = kinds_of_targets(self.metered).values()
         kept = [name for name in self.inherited if self.keeps_appliances and name not in metered_kinds]
-        return papers_first([*self.metered, *self.unmetered(kept)])
+        return papers_first([*self.unmetered(kept), *self.metered])
 
     def _check_teachable(self, name: str) -> None:
         if name in self.metered or name in self.inherited:
