@@ -120,7 +120,7 @@ def test_fine_tuning_keeps_the_appliances_that_the_table_lacks(run, own_table):
     planned = plan(replace(own_table, fine_tune=run.path))
     assert planned.task.scaling.thresholds_w == {"fridge": 50, "tumble_dryer": 50, "toaster": 300, "car_charger": 200}
     assert planned.only_simulated == ["car_charger"] and tracebase.CREDIT in planned.notes
-    assert planned.pretrained.variables(planned.task, planned.members)["appliance_index"].tolist() == [[0, -1, 1, 2]]
+    assert planned.pretrained.variables(planned.task, planned.members)["appliance_index"].tolist() == [[0, 1, 2, -1]]
     assert planned.without_samples().with_samples().identity() == planned.identity()
     named = plan(replace(own_table, fine_tune=run.path, appliances=("toaster", "fridge")))
     assert named.task.scaling.thresholds_w == {"toaster": 300, "fridge": 50} and named.only_simulated == []
