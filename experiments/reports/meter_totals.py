@@ -125,7 +125,8 @@ def notes(totals: pd.DataFrame) -> list[str]:
         sentences.append(f"Not found: {', '.join(missing)}.")
     if shown["kwh_low"].notna().any():
         sentences.append(
-            f"In homes that the model never saw, {10 * COVERAGE:g} in 10 of the true totals lay within their range."
+            f"The ranges were set to hold {10 * COVERAGE:g} in 10 of the true totals in a few homes that the model "
+            "never saw. Over a few days, or with causal weights, they hold fewer."
         )
     if unproven:
         sentences.append(
