@@ -7,7 +7,7 @@ from experiments.storage.run_folder import Run
 
 
 def demo_config(config: Demo) -> Train:
-    """The run that the demo trains. It takes a fraction of the full recipe's steps, so a minute or two is enough."""
+    """The run that the demo trains. It takes a fraction of the full recipe's steps, so a few minutes are enough."""
     return Train(model="rapc-dense", epochs=4, settings={"steps_per_epoch": 250}, out=config.out)
 
 
