@@ -4,12 +4,13 @@ The model labels the activations that it is sure of. Training on those, moved to
 it what this home's appliances look like, and so it finds more of their other uses.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import jax
 import numpy as np
 from jaxtyping import Float
+from scipy.special import logit
 
 from data_pipeline.augmentation import Augmented
 from data_pipeline.choices import Fridges
@@ -28,6 +29,9 @@ from experiments.inference.pseudo_labels import pseudo_labelled
 MIN_DAYS = 13
 # A longer recording gives this many weeks, evenly spread, so the time taken does not depend on its length.
 MAX_WEEKS = 9
+# An appliance that is held back keeps this share of its earlier energy, which leaves room for rounding.
+HELD_SHARE = 0.98
+MAX_PROBABILITY = 1 - 1e-7
 SETTINGS = {"epochs": 1, "steps_per_epoch": 300, "batch_size": 8, "learning_rate": 1.5e-3}
 
 
@@ -37,6 +41,24 @@ def _spreads_kwh(estimates: HostOutputs, home: Recording) -> Float[np.ndarray, "
         for name in ("appliances", "doubt")
     )
     return ranges.spread_kwh(kwh, doubt_kwh, home.days)
+
+
+def _held_back(model: Model, before: HostOutputs, after: HostOutputs, is_held: Sequence[bool]) -> Model:
+    """The model with the logits of the held appliances lowered, until each gets no more energy than it did `before`."""
+    drops = np.zeros(len(is_held), np.float32)
+    for column in np.flatnonzero(is_held):
+        surest_first = np.argsort(-after["on"][:, column], kind="stable")
+        summed_w = np.cumsum(after["appliances"][surest_first, column], dtype=np.float64)
+        allowed_w = before["appliances"][:, column].sum(dtype=np.float64)
+        if summed_w[-1] > allowed_w:
+            first_excess = surest_first[summed_w.searchsorted(HELD_SHARE * allowed_w, "right")]
+            probability = min(float(after["on"][first_excess, column]), MAX_PROBABILITY)
+            drops[column] = logit(probability) - logit(model.task.settings()["on_probability"])
+    params = model.variables["params"]
+    # The head's features are [the samples of one time step, appliances].
+    bias = params["state"]["bias"]
+    state = params["state"] | {"bias": bias - np.resize(drops, bias.shape)}
+    return model.with_variables({"params": params | {"state": state}})
 
 
 def adapt(
@@ -89,10 +111,16 @@ def adapt(
         return model
 
     adapted = model.with_variables(jax.device_get(states.variables))
+    after = adapted.mean_estimates(home)
+    # Nothing real has confirmed these appliances, so any growth of theirs is likely a false alarm's.
+    has_on_labels = (labelled.recording.appliance_w > 0).any(axis=0)
+    is_held = ~has_on_labels | np.isin(list(thresholds_w), list(model.only_simulated))
+    adapted = _held_back(adapted, before, after, is_held.tolist())
+
     range_scale = model.range_scale
     if range_scale is not None:
         # Self-training removes doubt faster than it removes error, so the ranges keep the width that was calibrated.
-        shrinkage = _spreads_kwh(before, home) / _spreads_kwh(adapted.mean_estimates(home), home)
+        shrinkage = _spreads_kwh(before, home) / _spreads_kwh(after, home)
         has_range = [name in present and name not in model.only_simulated for name in thresholds_w]
         range_scale *= max(float(np.median(shrinkage[has_range])), 1) if any(has_range) else 1
     return model.with_variables(adapted.variables, adapted=True, range_scale=range_scale)
