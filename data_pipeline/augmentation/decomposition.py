@@ -17,6 +17,7 @@ _MIN_BASE_SHARE = 0.8
 _STEP_W = 40
 _NEAR_STEP_SAMPLES = 5
 _MEDIAN_SAMPLES = 9
+# Even the briefest appliance is taken to run for this long.
 _SHORTEST_USE_S = 60
 
 

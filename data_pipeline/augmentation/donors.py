@@ -18,9 +18,10 @@ from data_pipeline.simulation.programme import Draws, Programme
 
 # An appliance that the simulator does not know is taken to run all day if it runs for this share of the time.
 _ALL_DAY_SHARE = 0.2
-_LONGEST_USE_S = 3 * DAY_S
 # The readings of such an appliance are cut into days, and a shorter stretch must last this long.
 _MIN_STRETCH_S = 2 * HOUR_S
+# An appliance of any kind is taken to run all day if one of its uses lasts longer than this.
+_LONGEST_USE_S = 3 * DAY_S
 # A plug gives at most this many uses or days, to save memory.
 _MAX_USES = 100
 _MAX_DAYS = 10

@@ -10,7 +10,6 @@ from itertools import accumulate
 
 import numpy as np
 from jaxtyping import Float
-from scipy.interpolate import PchipInterpolator
 
 MINUTE_S = 60
 # A smooth curve is drawn as this many stages.
@@ -163,6 +162,9 @@ def wavering(use: Draws, seconds: float, watts: float, log_std: float, step_s: f
 
 def drifting(use: Draws, seconds: float, watts: float, turn_s: float) -> Programme:
     """Power that glides from 0 W through random levels up to `watts`, and turns about every `turn_s`."""
+    # This import is slow, and every `nilm disaggregate` would pay for it.
+    from scipy.interpolate import PchipInterpolator
+
     turns = max(round(seconds / turn_s), 2)
     turn_times_s = np.cumsum(use.factors(0.3, turns + 1))
     turn_times_s = seconds * (turn_times_s - turn_times_s[0]) / np.ptp(turn_times_s)

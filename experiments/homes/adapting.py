@@ -13,7 +13,7 @@ from data_pipeline.recording import Recording
 from experiments.homes.meter import Meter
 from experiments.inference import adaptation, shipped
 
-# Filled samples are kept within this many of a measured one, so that a few lost readings do not cut a wash in two.
+# A filled gap that is shorter than this many samples is kept, so that a few lost readings do not cut a wash in two.
 _BRIDGED_SAMPLES = 21
 
 
